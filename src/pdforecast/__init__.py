@@ -1,0 +1,1 @@
+"""Forecasts of Parkinson's disease progression with honest uncertainty."""

@@ -1,0 +1,1 @@
+"""Studies of a cohort or a forecaster. Each returns tables and draws nothing."""

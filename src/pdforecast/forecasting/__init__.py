@@ -1,0 +1,1 @@
+"""From point forecasts to a calibrated, saveable forecaster."""

@@ -1,0 +1,1 @@
+"""Neural networks: the KAN kernel, the recurrent networks and the loop that stops both."""
