@@ -1,0 +1,39 @@
+"""The models. Each is frozen settings and two pure functions, and all that it learns is plain arrays."""
+
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+from numpy.random import Generator
+
+from pdforecast.arrays import Floats, State
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+
+
+class Model(Protocol):
+    """A frozen dataclass whose fields are numbers, flags, text or tuples of them."""
+
+    def fit(self, train: Cohort, rng: Generator) -> State: ...
+
+    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
+        """The expected score of each part, (origins, 4), each origin at its own `months_ahead`."""
+
+
+# Named rather than imported, so that a command loads only the libraries of the models that it runs.
+MODELS = {
+    "last": "last:Last",
+    "ridge": "ridge:Ridge",
+    "mixed": "mixed:Mixed",
+    "forest": "forest:Forest",
+    "boosting": "boosting:Boosting",
+    "rnn": "rnn:Rnn",
+    "lstm": "lstm:Lstm",
+    "kan": "kan:Kan",
+    "paper-lstm": "paper_lstm:PaperLstm",
+    "paper-kan": "paper_kan:PaperKan",
+}
+
+
+def build_model(name: str, **settings: Any) -> Model:
+    model: Model = resolve_name(f"{__name__}.{MODELS[name]}")(**settings)
+    return model

@@ -1,0 +1,3 @@
+from pdforecast.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""Protein and peptide measurements, a row per sample."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats, Ints
+
+LINEAR, LOG2 = "linear", "log2"
+PROTEIN, PEPTIDE = "protein", "peptide"
+ANALYTE_COLUMNS = ("kind", "protein", "scale")
+
+
+@dataclass(frozen=True, eq=False)
+class Assays:
+    """Samples sorted by patient and month. NaN is an analyte absent from a sample that was taken."""
+
+    patient: Ints  # (samples,) row of the cohort's patients
+    month: Floats  # (samples,)
+    values: Floats  # (samples, analytes) float32, each on its analyte's scale; linear values are positive
+    analytes: pd.DataFrame  # indexed by sorted name, with ANALYTE_COLUMNS
+
+    def __post_init__(self) -> None:
+        for array in (self.patient, self.month, self.values):
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.month)
+
+    @classmethod
+    def none(cls) -> Self:
+        analytes = pd.DataFrame(
+            columns=ANALYTE_COLUMNS, index=pd.Index([], dtype=str, name="analyte"), dtype=str
+        )
+        return cls(np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32), analytes)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return replace(self, patient=self.patient[rows], month=self.month[rows], values=self.values[rows])
+
+    def log2(self, columns: Ints | slice = slice(None)) -> Floats:
+        """The values of those analytes, all as log2."""
+        values = np.array(self.values[:, columns])
+        return np.log2(values, out=values, where=(self.analytes["scale"] == LINEAR).to_numpy()[columns])

@@ -1,0 +1,122 @@
+"""What was known at each forecast origin. This is the only place that cuts a cohort in time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.visits import Visits, latest_at_or_before
+from pdforecast.errors import InputError
+from pdforecast.scale import Medication
+
+
+class Recent(NamedTuple):
+    """The latest visits up to each origin, oldest first, with padding in front."""
+
+    real: Bools  # (origins, count), False for padding
+    month: Floats  # (origins, count), NaN for padding
+    scores: Floats  # (origins, count, 4), NaN for padding
+    state: Ints  # (origins, count)
+
+
+class Sample(NamedTuple):
+    """The latest sample at or before each origin."""
+
+    month: Floats  # (origins,), NaN where there is no sample yet
+    log2: Floats  # (origins, analytes), NaN where absent, unsampled or not assayed
+    assayed: Bools  # (analytes,), False where this cohort never measured the analyte
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A list of origins, each a visit and all that came before it. An origin may repeat."""
+
+    _cohort: Cohort
+    origins: Ints  # rows of the cohort's visits
+
+    @classmethod
+    def at_last_visits(cls, cohort: Cohort) -> Self:
+        return cls(cohort, np.unique(cohort.visits.last))
+
+    @classmethod
+    def at_every_visit(cls, cohort: Cohort) -> Self:
+        return cls(cohort, np.arange(len(cohort.visits)))
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        return replace(self, origins=self.origins[rows])
+
+    @property
+    def patient(self) -> Ints:
+        return self._cohort.visits.patient[self.origins]
+
+    @property
+    def month(self) -> Floats:
+        return self._cohort.visits.month[self.origins]
+
+    @property
+    def state(self) -> Ints:
+        return self._cohort.visits.state[self.origins]
+
+    @property
+    def visit_count(self) -> Ints:
+        return self._cohort.visits.rank[self.origins] + 1
+
+    def last_scores(self, state: Medication | None = None) -> Floats:
+        """The latest observed score of each part, (origins, 4); for part III, the latest in `state`."""
+        return self.running(lambda visits: visits.carry_forward(visits.scores_in(state)))
+
+    def baseline(self, encode: Callable[[pd.DataFrame], Floats]) -> Floats:
+        """Each origin's row of `encode`, which maps the covariates of each patient to numbers."""
+        return encode(self._cohort.covariates)[self.patient]
+
+    def running(self, summarise: Callable[[Visits], Floats]) -> Floats:
+        """Each origin's row of a running summary, whose row for a visit rests on that visit and earlier ones.
+
+        One pass then serves all of a patient's origins. Visits after the last of them are withheld.
+        """
+        visits = self._cohort.visits
+        final_origin = np.full(len(self._cohort.patients), -1)
+        np.maximum.at(final_origin, self.patient, self.origins)
+        known = np.arange(len(visits)) <= final_origin[visits.patient]
+        return summarise(visits if known.all() else visits.take(known))[np.cumsum(known)[self.origins] - 1]
+
+    def recent(self, count: int) -> Recent:
+        visits = self._cohort.visits
+        rows = self.origins[:, None] + np.arange(1 - count, 1)
+        real = rows >= visits.first[self.origins, None]
+        rows = np.where(real, rows, self.origins[:, None])
+        return Recent(
+            real,
+            np.where(real, visits.month[rows], np.nan),
+            np.where(real[..., None], visits.scores[rows], np.nan),
+            np.where(real, visits.state[rows], Medication.UNKNOWN),
+        )
+
+    def latest_sample(self, analytes: Sequence[str], scales: Sequence[str]) -> Sample:
+        """The named analytes in the latest sample. `scales` are those on which the model learnt them."""
+        assays = self._cohort.assays
+        columns = assays.analytes.index.get_indexer(list(analytes))
+        assayed = columns >= 0
+        _check_scales(assays.analytes["scale"].iloc[columns[assayed]], np.asarray(scales)[assayed].tolist())
+        log2 = np.full(
+            (len(assays) + 1, len(columns)), np.nan, np.float32
+        )  # the extra row stands for no sample
+        log2[:-1, assayed] = assays.log2(columns[assayed])
+        rows = latest_at_or_before(assays.patient, assays.month, self.patient, self.month)
+        return Sample(np.append(assays.month, np.nan)[rows], log2[rows], assayed)
+
+
+def _check_scales(found: pd.Series, learnt: list[str]) -> None:
+    for (analyte, scale), expected in zip(found.items(), learnt, strict=True):
+        if scale != expected:
+            raise InputError(
+                f"Analyte {analyte} is on the {scale} scale here, but the model learnt it on the {expected} "
+                "scale. Supply assays from the same platform, or leave them out."
+            )

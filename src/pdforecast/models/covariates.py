@@ -1,0 +1,64 @@
+"""Baseline covariates as numbers, on scales learnt from the training patients."""
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Floats, State
+from pdforecast.errors import InputError
+
+FEWEST_PATIENTS = 5  # a rarer level cannot be estimated, and could identify its patients
+MOST_LEVELS = 8
+FURTHEST = 4.0  # standard deviations
+
+
+def fit_covariates(covariates: pd.DataFrame) -> State:
+    """One standardised column for each number, and one for each common level of a text but the commonest."""
+    columns = [(str(name), level) for name in sorted(covariates) for level in _levels(covariates[name])]
+    names, levels = np.array(columns, dtype=str).reshape(-1, 2).T
+    raw = pd.DataFrame(covariate_values({"names": names, "levels": levels}, covariates))
+    return {
+        "names": names,
+        "levels": levels,
+        "centre": raw.mean().to_numpy(float),
+        "spread": raw.std().to_numpy(float),
+    }
+
+
+def encode_covariates(state: State, covariates: pd.DataFrame) -> Floats:
+    """(patients, columns). What is missing counts as the training average."""
+    standard = (covariate_values(state, covariates) - state["centre"]) / state["spread"]
+    return np.nan_to_num(standard).clip(-FURTHEST, FURTHEST)
+
+
+def covariate_values(state: State, covariates: pd.DataFrame) -> Floats:
+    """(patients, columns) in their own units, with NaN for what is missing."""
+    values = np.full((len(covariates), len(state["names"])), np.nan)
+    for index, (name, level) in enumerate(
+        zip(state["names"].tolist(), state["levels"].tolist(), strict=True)
+    ):
+        if name in covariates and covariates[name].notna().any():
+            values[:, index] = _as_numbers(covariates[name], level)
+    return values
+
+
+def covariate_labels(state: State) -> list[str]:
+    pairs = zip(state["names"].tolist(), state["levels"].tolist(), strict=True)
+    return [f"{name} = {level}" if level else name for name, level in pairs]
+
+
+def _levels(column: pd.Series) -> list[str]:
+    """The levels that get a column, where "" stands for the number itself."""
+    if pd.api.types.is_numeric_dtype(column):
+        return [""] if column.count() >= FEWEST_PATIENTS and column.nunique() > 1 else []
+    counts = column.str.casefold().value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return [level for level in counts.index[1:MOST_LEVELS] if counts[level] >= FEWEST_PATIENTS]
+
+
+def _as_numbers(column: pd.Series, level: str) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column) == bool(level):
+        learnt = f"text such as {level!r}" if level else "numbers"
+        raise InputError(
+            f"Covariate {column.name} holds {column.dropna().iloc[0]}, but the model learnt it as {learnt}. "
+            "Code it as in the training data."
+        )
+    return (column.str.casefold() == level).astype(float).where(column.notna()) if level else column

@@ -1,0 +1,99 @@
+"""Running folds, seeds and permutations side by side."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import Context, ContextVar, copy_context
+from typing import Any, TypeVar
+
+from pdforecast import progress
+from pdforecast.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_jobs: ContextVar[int] = ContextVar("jobs", default=-1)
+_on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
+_inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+
+
+@contextmanager
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Within this block, use `jobs` threads (default: every core) or the Dask cluster at `scheduler`."""
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise InputError(f"jobs is {jobs}. Give a number from 1 up, or leave it out to use every core.")
+    with ExitStack() as stack:
+        stack.callback(_jobs.reset, _jobs.set(jobs or -1))
+        if scheduler:
+            stack.enter_context(_connect(scheduler))
+            stack.callback(_on_cluster.reset, _on_cluster.set(True))
+        yield
+
+
+def run_all(work: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
+    """`work` applied to each task, in order. Calls from inside a task run in its thread.
+
+    Threads suffice because the heavy loops release the interpreter lock. BLAS is held to one thread,
+    which avoids oversubscription and makes results independent of the number of workers.
+    """
+    if _inside_task.get():
+        return [_checked(work, task) for task in tasks]
+    advance = progress.begin(label, len(tasks))
+    results = []
+    for result in (_on_dask if _on_cluster.get() else _on_threads)(work, tasks):
+        results.append(result)
+        advance()
+    return results
+
+
+def _on_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    stop = threading.Event()
+    calls = [delayed(_task_context(copy_context(), stop).run)(_checked, work, task) for task in tasks]
+    with one_blas_thread():
+        try:
+            yield from Parallel(_jobs.get(), backend="threading", return_as="generator", batch_size=1)(calls)
+        finally:
+            stop.set()
+
+
+def _on_dask(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    calls = [delayed(_remote)(work, task) for task in tasks]
+    yield from Parallel(-1, backend="dask", return_as="generator", batch_size=1)(calls)
+
+
+def one_blas_thread() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, user_api="blas")
+
+
+def _remote(work: Callable[[Task], Result], task: Task) -> Result:
+    with one_blas_thread():
+        return _task_context(Context(), threading.Event()).run(work, task)
+
+
+def _task_context(context: Context, stop: threading.Event) -> Context:
+    context.run(_inside_task.set, True)
+    context.run(progress.cancelled.set, stop)
+    return context
+
+
+def _checked(work: Callable[[Task], Result], task: Task) -> Result:
+    progress.raise_if_cancelled()
+    return work(task)
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("A scheduler needs Dask. Install pdforecast with its `cluster` extra.") from error
+    try:
+        return Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
