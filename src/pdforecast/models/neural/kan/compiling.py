@@ -1,0 +1,45 @@
+"""How the kernel is compiled: free of the GIL, cached on disk, and never in silence."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+from pdforecast.progress import say
+
+# The kernel allocates nothing, so it needs no reference counts. Those, and wrappers that nothing
+# calls, would take much of the time to compile.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+inner = njit(no_cpython_wrapper=True, **_OPTIONS)
+inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba raises its compile event only after it has missed the cache."""
+
+    def __init__(self, kernel: Any, message: str) -> None:
+        self.kernel, self.message = kernel, message
+
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"] is self.kernel:
+            say(self.message)
+
+    def on_end(self, compilation: Any) -> None:
+        """Nothing to add."""
+
+
+def entry_point(purpose: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function that Python calls, on its first call."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        kernel = njit(nogil=True, **_OPTIONS)(function)
+        with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
+            kernel.enable_caching()
+        message = f"Compiling the KAN's {purpose} for this processor. This takes a few seconds, once."
+        event.register("numba:compile", _Announcer(kernel, message))
+        return kernel
+
+    return decorate

@@ -1,0 +1,61 @@
+"""What a KAN's state holds, and the check that its arrays fit together.
+
+| Name                      | Shape                       |                             |
+| `spline_0`, `spline_1`... | (inputs, grid + 3, outputs) | each edge's coefficients    |
+| `head`, `bias`            | (inputs, outputs), (outputs,) | with a linear last layer  |
+| `skip`                    | (inputs, outputs)           | with a skip                 |
+"""
+
+from itertools import count, pairwise, takewhile
+
+import numpy as np
+
+from pdforecast.arrays import Floats, State
+
+
+def layer_names(state: State) -> list[str]:
+    """The layers from inputs to outputs, without the skip."""
+    splines = takewhile(state.__contains__, (f"spline_{index}" for index in count()))
+    return [*splines, "head"] if "head" in state else list(splines)
+
+
+def checked_widths(state: State) -> list[int]:
+    """The widths from inputs to outputs, or a ValueError if the arrays do not make a network."""
+    names = layer_names(state)
+    expected = {*names, *(["bias"] if "head" in state else [])}
+    if not names or expected != state.keys() - {"skip", "losses"}:
+        raise ValueError(f"The arrays {sorted(state)} are not the layers of a KAN.")
+    for name in state.keys() - {"losses"}:
+        _check_array(name, state[name])
+    for before, after in pairwise(names):
+        _check_shape(after, state[after], (state[before].shape[-1], *state[after].shape[1:]))
+    widths = [len(state[name]) for name in names] + [state[names[-1]].shape[-1]]
+    for name, shape in ("bias", (widths[-1],)), ("skip", (widths[0], widths[-1])):
+        if name in state:
+            _check_shape(name, state[name], shape)
+    return widths
+
+
+def as_rows(name: str, values: Floats, width: int) -> Floats:
+    """A table as the kernel reads it, or a ValueError if it is not `width` numbers a row."""
+    values = np.asarray(values)
+    if values.ndim != 2 or values.shape[1] != width or values.dtype.kind not in "fiub":
+        raise ValueError(f"The KAN needs {name} of {width} numbers a row, not {values.dtype} {values.shape}.")
+    # Numba would compile the kernel anew for a read-only array.
+    ready = values.dtype == np.float32 and values.flags.carray
+    return values if ready else np.array(values, dtype=np.float32, order="C")
+
+
+def _check_array(name: str, array: Floats) -> None:
+    axes = {"bias": 1, "head": 2, "skip": 2}.get(name, 3)
+    if not isinstance(array, np.ndarray) or array.dtype != np.float32 or array.ndim != axes:
+        raise ValueError(f"The KAN's {name} is not a float32 array with {axes} axes.")
+    if array.size == 0 or (axes == 3 and array.shape[1] < 4):
+        raise ValueError(f"The KAN's {name} is shaped {array.shape}, which is too small for a layer.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"The KAN's {name} holds a number that is not finite.")
+
+
+def _check_shape(name: str, array: Floats, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise ValueError(f"The KAN's {name} is shaped {array.shape}, but its other layers need {shape}.")

@@ -1,0 +1,150 @@
+"""Fitting a KAN: its settings, its first weights, and Adam with early stopping."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from pdforecast.arrays import Floats, State
+from pdforecast.models.neural.kan import kernel
+from pdforecast.models.neural.kan.layers import as_rows
+from pdforecast.models.neural.kan.network import Network, aligned_zeros
+from pdforecast.models.neural.stopping import train_until_stale
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Spline layers from the inputs through `hidden` to the outputs, with `grid` cells an edge.
+
+    `linear_head` makes the last layer linear; `skip` adds a linear map from inputs to outputs.
+    """
+
+    hidden: tuple[int, ...]
+    grid: int
+    linear_head: bool = False
+    skip: bool = False
+
+    def __post_init__(self) -> None:
+        if min((self.grid, *self.hidden)) < 1:
+            raise ValueError(f"The grid and every width must be at least 1: {self}.")
+
+
+@dataclass(frozen=True)
+class Training:
+    """Adam on: MSE + weight_decay / 2 * sum(weights²) + smoothness * sum(second differences²)."""
+
+    learning_rate: float
+    batch_size: int
+    max_epochs: int
+    patience: int
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+    smoothness: float = 0.0
+
+    def __post_init__(self) -> None:
+        if min(self.batch_size, self.max_epochs) < 1 or not 0 <= self.dropout < 1:
+            raise ValueError(f"Training needs a batch, an epoch, and dropout from 0 to below 1: {self}.")
+        if not all(
+            0 <= value < math.inf for value in (self.learning_rate, self.weight_decay, self.smoothness)
+        ):
+            raise ValueError(f"The learning rate and the penalties must be finite and not negative: {self}.")
+
+
+class Examples(NamedTuple):
+    """Standardised inputs (rows, inputs) and targets (rows, outputs), NaN where unobserved."""
+
+    inputs: Floats
+    targets: Floats
+
+
+def train(
+    architecture: Architecture, training: Training, examples: Examples, held_out: Examples, rng: Generator
+) -> State:
+    """The weights of the epoch that did best on `held_out`, and `losses` shaped (epochs, 2).
+
+    If `held_out` has no observed target, the training examples stand in for it.
+    """
+    network = Network(initial_state(architecture, examples.inputs.shape[-1], examples.targets.shape[-1], rng))
+    trainer = Trainer(network, training, examples, rng)
+    held_out = _checked(held_out, network)
+    judged = trainer.examples if np.isnan(held_out.targets).all() else held_out
+    best, losses = train_until_stale(
+        trainer.run_epoch,
+        lambda: _loss(network, judged),
+        network.state,
+        training.max_epochs,
+        training.patience,
+    )
+    return {**best, "losses": losses.astype(np.float32)}
+
+
+def initial_state(architecture: Architecture, inputs: int, outputs: int, rng: Generator) -> State:
+    """Hidden edges start as random straight lines that keep unit variance, and the output at zero."""
+    grid, widths = architecture.grid, (inputs, *architecture.hidden)
+    identity = (np.arange(-1, grid + 2) * 2 / grid - 1) * kernel.SPAN  # the coefficients of f(x) = x
+    state = {
+        f"spline_{index}": rng.normal(0, fan_in**-0.5, (fan_in, 1, fan_out)) * identity[:, None]
+        for index, (fan_in, fan_out) in enumerate(pairwise(widths))
+    }
+    if architecture.linear_head:
+        state |= {"head": np.zeros((widths[-1], outputs)), "bias": np.zeros(outputs)}
+    else:
+        state[f"spline_{len(state)}"] = np.zeros((widths[-1], grid + 3, outputs))
+    if architecture.skip:
+        state["skip"] = np.zeros((inputs, outputs))
+    return {name: array.astype(np.float32) for name, array in state.items()}
+
+
+class Trainer:
+    """Adam's memory of one network, whose weights each epoch changes in place."""
+
+    def __init__(self, network: Network, training: Training, examples: Examples, rng: Generator) -> None:
+        self.network, self.training, self.rng = network, training, rng
+        self.examples = _checked(examples, network)
+        self.observed = max(np.count_nonzero(~np.isnan(self.examples.targets)), 1)
+        self.gradient, self.moments = (
+            aligned_zeros(len(network.weights)),
+            aligned_zeros(2, len(network.weights)),
+        )
+        self.errors, self.keep = (aligned_zeros(*network.activations.shape) for _ in range(2))
+        self.steps = 0
+
+    def run_epoch(self) -> float:
+        """One pass over the shuffled examples. Returns their mean squared error on the way."""
+        training, order = self.training, self.rng.permutation(len(self.examples.inputs))
+        squares = kernel.run_epoch(
+            *self.network.arrays,
+            self.gradient,
+            self.moments,
+            self.errors,
+            self.keep,
+            *self.examples,
+            order,
+            int(training.batch_size),
+            float(training.learning_rate),
+            float(training.dropout),
+            float(training.weight_decay),
+            float(training.smoothness),
+            self.steps,
+            int(self.rng.integers(2**62)),
+        )
+        self.steps += math.ceil(len(order) / training.batch_size)
+        return squares / self.observed
+
+
+def _checked(examples: Examples, network: Network) -> Examples:
+    inputs = as_rows("inputs", examples.inputs, network.widths[0])
+    targets = as_rows("targets", examples.targets, network.widths[-1])
+    if len(inputs) != len(targets):
+        raise ValueError(f"The KAN has {len(inputs)} rows of inputs but {len(targets)} of targets.")
+    if not np.isfinite(inputs).all() or np.isinf(targets).any():
+        raise ValueError("The KAN trains only on finite inputs, and on targets that are finite or NaN.")
+    return Examples(inputs, targets)
+
+
+def _loss(network: Network, examples: Examples) -> float:
+    errors = (network.predict(examples.inputs) - examples.targets)[~np.isnan(examples.targets)]
+    return float(np.square(errors, dtype=np.float64).sum() / max(errors.size, 1))
