@@ -95,7 +95,7 @@ def assert_gradient(gradient, state, loss):
     for name in [*state] * 2:
         direction = rng.normal(size=state[name].shape)
         up, down = (loss({**state, name: state[name] + step * direction}) for step in (1e-6, -1e-6))
-        tolerance = 1e-3 * np.linalg.norm(gradient[name]) + 1e-6
+        tolerance = 1e-3 * float(np.linalg.norm(gradient[name])) + 1e-6
         assert np.sum(gradient[name] * direction) == pytest.approx((up - down) / 2e-6, abs=tolerance), name
 
 
