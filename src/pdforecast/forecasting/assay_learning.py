@@ -1,0 +1,177 @@
+"""Learning a sparse assay effect from forecast errors: screen every feature, then shrink the best."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pdforecast.arrays import Bools, Floats, Ints, State
+from pdforecast.data.assays import Assays
+from pdforecast.data.targets import Pairs
+from pdforecast.data.visits import latest_at_or_before
+from pdforecast.scale import PARTS
+
+MOST_FEATURES = 20  # for each part
+SLAB = 25.0  # the prior variance of a real feature's z, beyond the 1 that noise has
+BLOCK_VALUES = 2**20
+OUTLYING = 0.01  # the share of values at each end that is pulled in
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """A clinical forecast's errors, for the pairs that have a sample by their origin."""
+
+    assays: Assays
+    sample: Ints  # (pairs,) row of the assays
+    patient: Ints  # (pairs,)
+    months_ahead: Floats  # (pairs,)
+    residuals: Floats  # (pairs, 4), NaN where unscored
+
+    @classmethod
+    def of(cls, assays: Assays, pairs: Pairs, residuals: Floats) -> tuple[Self, Bools]:
+        """The errors, and which of `pairs` they are."""
+        patient = pairs.past.patient
+        sample = latest_at_or_before(assays.patient, assays.month, patient, pairs.past.month)
+        return cls(assays, sample, patient, pairs.months_ahead, residuals).take(sample >= 0), sample >= 0
+
+    def take(self, rows: Bools) -> Self:
+        names = ("sample", "patient", "months_ahead", "residuals")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+
+def learn_effects(errors: Errors, training: Bools) -> list[State]:
+    """An effect for each row of `training`, (sets, pairs), learnt from those pairs alone.
+
+    A set holds all of a patient's pairs or none, which lets the sets share one pass over the assays.
+    """
+    scores = _screen(errors, training)
+    return [_fit(errors.take(rows), _trust(z)) for rows, z in zip(training, scores, strict=True)]
+
+
+def apply_effect(state: State, log2: Floats, months_ahead: Floats) -> Floats:
+    """(origins, 4) corrections from the (origins, state's analytes) values in their samples."""
+    years = np.minimum(months_ahead, state["longest"])[:, None] / 12
+    return years * (np.nan_to_num(_features(state, log2) - state["centre"]) @ state["weights"])
+
+
+def correct(state: State, errors: Errors) -> Floats:
+    """The corrections for pairs of the cohort in which `state` was learnt."""
+    columns = errors.assays.analytes.index.get_indexer(state["analytes"])
+    return apply_effect(state, errors.assays.log2(columns)[errors.sample], errors.months_ahead)
+
+
+def keep_parts(state: State, parts: Bools) -> State:
+    return state | {name: state[name] * parts for name in ("weights", "trust")}
+
+
+def _features(state: State, log2: Floats) -> Floats:
+    """(origins, features), NaN where unknown.
+
+    In a sample that lacks most of these analytes, a missing one was probably never looked for. That is
+    judged from the sample alone, so that no other patient in a file can change a forecast.
+    """
+    present = ~np.isnan(log2)
+    same_panel = present.sum(axis=1, keepdims=True) >= state["fewest_present"]
+    presence = np.where(same_panel, present[:, state["column"]], np.nan)
+    return np.where(state["presence"], presence, log2[:, state["column"]].clip(state["low"], state["high"]))
+
+
+def _screen(errors: Errors, training: Bools) -> Floats:
+    """Score statistics clustered by patient, (sets, 4, features): all abundances, then all presences."""
+    from scipy.sparse import csr_array
+
+    patients, first, patient = np.unique(errors.patient, return_index=True, return_inverse=True)
+    samples, analytes = errors.assays.values.shape
+    years = errors.months_ahead[:, None] / 12 * np.isfinite(errors.residuals)
+    rows = (patient[:, None] + len(patients) * np.arange(len(PARTS))).ravel()
+    cells = (rows, errors.sample.repeat(len(PARTS)))
+    shape = (len(PARTS) * len(patients), samples)
+    pull = csr_array(((years * np.nan_to_num(errors.residuals)).ravel(), cells), shape)
+    total_pull = pull.sum(axis=1).reshape(len(PARTS), -1, 1)
+    weight = np.array(
+        [[np.bincount(errors.sample, part * member, samples) for member in training] for part in years.T**2]
+    )
+    member = training[:, first].astype(float)
+
+    def screen_block(log2: Floats) -> list[Floats]:
+        present, level = (~np.isnan(log2)).astype(float), np.nan_to_num(log2).astype(float)
+        level_pull, present_pull = (
+            (pull @ x).reshape(len(PARTS), len(patients), -1) for x in (level, present)
+        )
+        seen = weight @ present
+        mean, share = (
+            weight @ level / seen.clip(min=1e-12),
+            seen / weight.sum(2, keepdims=True).clip(min=1e-12),
+        )
+        return [_z(member, level_pull, present_pull, mean), _z(member, present_pull, total_pull, share)]
+
+    width = max(1, BLOCK_VALUES // samples)
+    blocks = [screen_block(errors.assays.log2(slice(at, at + width))) for at in range(0, analytes, width)]
+    return np.concatenate([block[kind] for kind in (0, 1) for block in blocks], axis=2).swapaxes(0, 1)
+
+
+def _z(member: Floats, feature: Floats, constant: Floats, mean: Floats) -> Floats:
+    """Σu / √Σu² over each set's patients, for u = feature − mean × constant. A few patients cannot make it large."""
+    total = member @ feature - mean * (member @ constant)
+    uncentred = member @ feature**2
+    spread = uncentred - 2 * mean * (member @ (feature * constant)) + mean**2 * (member @ constant**2)
+    return total / np.sqrt(np.where(spread > 1e-10 * uncentred + 1e-20, spread, np.inf))
+
+
+def _trust(z: Floats) -> Floats:
+    """The log odds that each feature is real, (4, features), with the share of real ones found by EM."""
+    evidence = (z**2 * SLAB / (1 + SLAB) - np.log1p(SLAB)) / 2
+    count = z.shape[1]
+    real = np.ones((len(z), 1))
+    for _ in range(5):
+        odds = evidence + np.log(real / count)
+        real = _chance(odds).sum(axis=1, keepdims=True).clip(min=1)
+    return odds
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def _fit(errors: Errors, trust: Floats) -> State:
+    best = np.argsort(-trust, axis=1, kind="stable")[:, :MOST_FEATURES]
+    chosen = np.unique(best)
+    presence, analyte = np.divmod(chosen, len(errors.assays.analytes))
+    columns, column = np.unique(analyte, return_inverse=True)
+    log2 = errors.assays.log2(columns)[errors.sample]
+    state = _describe_features(errors, columns, log2, column) | {"presence": presence.astype(bool)}
+    features = _features(state, log2)
+    known = np.isfinite(features) * errors.months_ahead[:, None] ** 2
+    centre = np.nansum(features * known, axis=0) / known.sum(axis=0).clip(min=1e-12)
+    centred = np.nan_to_num(features - centre)
+    weights, chance = np.zeros((2, len(chosen), len(PARTS)))
+    for part, rows in enumerate(np.searchsorted(chosen, best)):
+        chance[rows, part] = _chance(trust[part, best[part]])
+        weights[rows, part] = _ridge(centred[:, rows], errors, part, chance[rows, part] * SLAB / (1 + SLAB))
+    return state | {"centre": centre, "weights": weights, "trust": chance}
+
+
+def _describe_features(errors: Errors, columns: Ints, log2: Floats, column: Ints) -> State:
+    analytes = errors.assays.analytes
+    count = np.isfinite(log2).sum(axis=0)
+    ordered = np.vstack([np.sort(log2, axis=0), np.zeros(len(columns))])  # NaN sorts last
+    tail = (OUTLYING * count).astype(int)
+    return {
+        "analytes": np.array(analytes.index[columns], dtype=str),
+        "scales": np.array(analytes["scale"].iloc[columns], dtype=str),
+        "column": column,
+        "low": np.nan_to_num(ordered[tail[column], column]),
+        "high": ordered[(count - 1 - tail)[column], column],
+        "fewest_present": np.array(count.sum() // (2 * max(1, len(log2)))),
+        "longest": np.array(errors.months_ahead.max(initial=0)),
+    }
+
+
+def _ridge(centred: Floats, errors: Errors, part: int, kept: Floats) -> Floats:
+    """Joint slopes, penalised so that a feature on its own would keep the share `kept` of its estimate."""
+    scored = np.isfinite(errors.residuals[:, part])
+    years, residuals = errors.months_ahead[scored] / 12, errors.residuals[scored, part]
+    design = np.column_stack([centred[scored], np.ones(len(years))]) * years[:, None]
+    gram = design.T @ design
+    penalty = np.diag(gram) * np.append(1 / kept.clip(min=1e-9) - 1, 0) + 1e-9
+    return np.linalg.solve(gram + np.diag(penalty), design.T @ residuals)[:-1]
