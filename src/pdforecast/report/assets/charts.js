@@ -1,0 +1,97 @@
+// Draws each chart to fit its column, and saves it as a picture.
+"use strict";
+
+const NARROWEST_PANEL = 110;
+const exporting = JSON.parse(document.getElementById("export").textContent);
+
+function embeddedData(element) {
+  return JSON.parse(element.querySelector(":scope > script").textContent);
+}
+
+// `ast` interprets Vega's expressions, since the page's security policy forbids compiling them.
+function embed(element, spec) {
+  return vegaEmbed(element, structuredClone(spec), { mode: "vega-lite", renderer: "svg", actions: false, ast: true });
+}
+
+function panelsOf(spec) {
+  return spec.concat ?? spec.vconcat ?? spec.hconcat ?? [spec.spec ?? spec];
+}
+
+function columnsOf(spec) {
+  return Math.min(spec.columns ?? spec.hconcat?.length ?? 1, spec.concat?.length ?? Infinity);
+}
+
+// The same chart, drawn `drawn` wide, in `room`: fewer columns if it wraps, then panels resized to fill it.
+function refitted(spec, drawn, room) {
+  const fitted = structuredClone(spec);
+  const panels = panelsOf(fitted);
+  const widthOf = (panel) => (typeof panel.width === "number" ? panel.width : spec.config.view.continuousWidth);
+  const cell = drawn / columnsOf(spec);
+  if (spec.columns) {
+    const needed = cell - widthOf(panels[0]) + Math.max(NARROWEST_PANEL, 0.6 * widthOf(panels[0]));
+    fitted.columns = Math.max(1, Math.min(spec.columns, Math.floor(room / needed)));
+  }
+  const change = room / columnsOf(fitted) - cell;
+  for (const panel of panels) panel.width = Math.max(NARROWEST_PANEL, Math.floor(widthOf(panel) + change));
+  if (room < 560) {
+    fitted.config.legend.columns = 2;
+    fitted.config.legend.labelLimit = room / 2 - 40;
+    fitted.config.legend.layout = { top: { direction: "vertical" } };
+  }
+  return fitted;
+}
+
+class Figure {
+  constructor(element) {
+    this.element = element;
+    this.drawing = element.querySelector(".drawing");
+    this.spec = embeddedData(element);
+    this.pending = Promise.resolve();
+    for (const button of element.querySelectorAll("[data-save]")) {
+      button.addEventListener("click", () => this.save(button.dataset.save));
+    }
+  }
+
+  // Drawings queue, so that a slow one never replaces a later one.
+  draw() {
+    this.pending = this.pending.then(() => this.drawNow()).catch(console.error);
+  }
+
+  async drawNow() {
+    this.room = this.element.clientWidth;
+    await this.show(this.spec);
+    const drawn = Number(this.drawing.querySelector("svg").getAttribute("width"));
+    if (drawn > this.room && this.room > 0) await this.show(refitted(this.spec, drawn, this.room));
+    this.element.dataset.drawn = "";
+  }
+
+  async show(spec) {
+    this.shown?.finalize();
+    this.shown = await embed(this.drawing, spec);
+  }
+
+  // A picture has the chart's full size whatever the screen, and carries the mark of simulated data.
+  async save(kind) {
+    const { config, datasets, params, ...view } = this.spec;
+    const marked = { config, datasets, params, vconcat: [view], title: exporting.mark };
+    const picture = await embed(document.createElement("div"), exporting.mark ? marked : this.spec);
+    const link = document.createElement("a");
+    link.href = await picture.view.toImageURL(kind, kind === "png" ? exporting.scale : 1);
+    link.download = `${this.element.dataset.name}.${kind}`;
+    link.click();
+    picture.finalize();
+  }
+}
+
+const figures = new Map([...document.querySelectorAll("figure.chart")].map((one) => [one, new Figure(one)]));
+
+// The observer also reports each figure's first size, which draws it.
+const resizing = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    const figure = figures.get(target);
+    if (figure.room === target.clientWidth || matchMedia("print").matches && figure.shown) continue;
+    clearTimeout(figure.timer);
+    figure.timer = setTimeout(() => figure.draw(), figure.shown ? 150 : 0);
+  }
+});
+for (const element of figures.keys()) resizing.observe(element);

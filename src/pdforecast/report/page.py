@@ -1,0 +1,78 @@
+"""A page: sections of blocks, as one HTML file that needs no network.
+
+Page(
+    "Trial design",
+    result.verdict,
+    [
+        Section(
+            "Patients needed",
+            KeyFigures(KeyFigure("212", "patients per arm", "180 to 260")),
+            "A plain string is a paragraph. All text is shown as text, never as markup.",
+            Chart("power", "Power by size", lines(curves, "patients", "power", "Patients", "Power")),
+            Table(sizes, "Sizes", formats={"Saving": ".0%"}),
+        ),
+        Section("Methods", Facts({"Seed": "0", **provenance(result.cohort)})),
+    ],
+    simulated=result.cohort.simulated,
+)
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from pdforecast.errors import InputError
+from pdforecast.report.blocks import Block, Chart
+
+CHART_FORMATS = ("svg", "png")
+
+
+class Section:
+    """A heading and its blocks. A string is a paragraph, and None is skipped."""
+
+    def __init__(self, title: str, *blocks: Block | str | None) -> None:
+        self.title = title
+        self.blocks = [block for block in blocks if block]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Page:
+    title: str
+    verdict: str  # the answer in plain words, which opens the page
+    sections: Sequence[Section | None]  # None is skipped; one without a title has no heading
+    simulated: bool
+
+    def html(self) -> str:
+        from pdforecast.report.rendering import render_page
+
+        return render_page(self)
+
+    def charts(self) -> Iterator[Chart]:
+        for section in filter(None, self.sections):
+            for block in section.blocks:
+                if isinstance(block, Block):
+                    yield from block.charts()
+
+    def chart_files(self, kind: str | None) -> dict[str, bytes]:
+        """Each chart as "svg" or "png", by file name. None gives none."""
+        check_chart_format(kind)
+        if kind is None:
+            return {}
+        from pdforecast.report.rendering import render_chart
+
+        return {f"{chart.name}.{kind}": render_chart(chart, kind, self.simulated) for chart in self.charts()}
+
+    def __repr__(self) -> str:
+        return f"{self.title}: {self.verdict}"
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the page's styles and scripts apart from the notebook's."""
+        return (
+            f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads allow-modals" '
+            f'style="width:100%;height:760px;border:0" srcdoc="{escape(self.html())}"></iframe>'
+        )
+
+
+def check_chart_format(kind: str | None) -> None:
+    if kind is not None and kind not in CHART_FORMATS:
+        raise InputError(f"charts is {kind!r}. Give {' or '.join(CHART_FORMATS)}, or leave it out.")

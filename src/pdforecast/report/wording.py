@@ -1,0 +1,71 @@
+"""Numbers and provenance as a reader should see them."""
+
+import platform
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from pdforecast.data.cohort import Cohort
+
+Format: TypeAlias = str | Callable[[Any], str]
+"""A format specification such as ".1%", or a function from a value to its text."""
+
+MISSING = "–"
+
+
+def number(value: float, spec: str = ".2f") -> str:
+    """With a true minus sign, no negative zero, and a dash for what is missing."""
+    if pd.isna(value):
+        return MISSING
+    text = format(value, spec)
+    return text.replace("-", "−") if text.strip("+-0.%") else text.lstrip("+-")
+
+
+def interval(estimate: float, lower: float, upper: float, spec: str = ".2f") -> str:
+    """Such as "4.11 (3.80 to 4.42)"."""
+    if pd.isna(lower) or pd.isna(upper):
+        return number(estimate, spec)
+    return f"{number(estimate, spec)} ({number(lower, spec)} to {number(upper, spec)})"
+
+
+def interval_cells(
+    table: pd.DataFrame, estimate: str, lower: str, upper: str, spec: str = ".2f"
+) -> list[str]:
+    """`interval` of those three columns, row by row."""
+    return [
+        interval(mid, low, high, spec) for mid, low, high in table[[estimate, lower, upper]].to_numpy(float)
+    ]
+
+
+def p_value(value: float) -> str:
+    return number(value, ".1e" if 0 < value < 0.001 else ".3f")
+
+
+def listing(words: Iterable[str]) -> str:
+    """Such as "6, 12 and 24"."""
+    *others, final = words
+    return f"{', '.join(others)} and {final}" if others else final
+
+
+def format_cells(values: pd.Series, style: Format | None = None) -> list[str]:
+    if style is None:
+        style = {"f": ",.2f", "i": ",", "u": ",", "b": _yes_or_no}.get(values.dtype.kind, str)  # type: ignore[assignment]
+    cells = zip(values.tolist(), values.isna().tolist(), strict=True)
+    if callable(style):
+        return [MISSING if missing else style(value) for value, missing in cells]
+    return [MISSING if missing else number(value, str(style)) for value, missing in cells]
+
+
+def _yes_or_no(value: bool) -> str:
+    return "yes" if value else "no"
+
+
+def provenance(cohort: Cohort, *libraries: str) -> dict[str, str]:
+    """Facts for a methods section: versions, any further libraries' too, and the data's checksum."""
+    versions = [f"{name} {version(name)}" for name in ("pdforecast", "numpy", "pandas", "scipy", *libraries)]
+    return {
+        "Software": ", ".join([*versions, f"Python {platform.python_version()}"]),
+        "Data checksum": f"SHA-256 {cohort.checksum()}",
+    }
