@@ -1,7 +1,7 @@
 """The models. Each is frozen settings and two pure functions, and all that it learns is plain arrays."""
 
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from numpy.random import Generator
 
@@ -11,7 +11,12 @@ from pdforecast.data.history import History
 
 
 class Model(Protocol):
-    """A frozen dataclass whose fields are numbers, flags, text or tuples of them."""
+    """A frozen dataclass whose fields are numbers, flags, text or tuples of them.
+
+    One that reads assays in `fit` says so with the class attribute `reads_assays = True`.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def fit(self, train: Cohort, rng: Generator) -> State: ...
 

@@ -1,0 +1,115 @@
+"""Errors of forecasts, and their uncertainty over patients.
+
+Every function takes a long table with `model`, `patient_id`, `outcome`, `horizon`, `observed` and `mean`,
+in which all models forecast the same targets. Squared errors judge the mean and absolute ones the median.
+"""
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Floats
+from pdforecast.data.splits import random_stream
+from pdforecast.scale import OUTCOME_PARTS, PARTS
+
+AVERAGE, ALL = "average", "all"
+KEYS = ["model", "outcome", "horizon"]
+RESAMPLES = 1000
+_OUTCOME_ORDER = [AVERAGE, *OUTCOME_PARTS]
+
+
+def row_losses(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+    """The losses whose means are the metrics. Those that need an interval or a probability are optional."""
+    observed, median = rows["observed"], rows.get("median", rows["mean"])
+    miss, size = (median - observed).abs(), median.abs() + observed
+    losses = {
+        "mse": (rows["mean"] - observed) ** 2,
+        "mae": miss,
+        "smape": (200 * miss / size).fillna(0),  # 0 forecast as 0 is no error
+        "smape_plus_1": 200 * miss / (size + 2),
+    }
+    if "lower" in rows:
+        outside = (rows["lower"] - observed).clip(lower=0) + (observed - rows["upper"]).clip(lower=0)
+        width = rows["upper"] - rows["lower"]
+        losses |= {"coverage": (outside == 0).astype(float), "width": width}
+        losses |= {"interval_score": width + 2 / (1 - level) * outside, "crps": rows["crps"]}
+        losses["brier"] = (rows["p_worse"] - rows["worse"]) ** 2
+    return pd.DataFrame(losses)
+
+
+def error_table(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+    """Metrics by model, outcome and horizon. Horizon `all` pools; outcome `average` is the mean over parts."""
+    losses = row_losses(rows, level)
+    groups = losses.groupby([rows[key] for key in KEYS], observed=True)
+    sums, counts = _with_all_horizons(groups.sum()), _with_all_horizons(groups.count())
+    table = sums / counts
+    table.insert(0, "rmse", np.sqrt(table["mse"]))
+    table = pd.concat([table, _over_parts(table, "mean")])
+    table.insert(0, "n", pd.concat([counts["mse"], _over_parts(counts, "sum")["mse"]]))
+    return _in_order(table.reset_index(), rows)
+
+
+def compare_rmse(rows: pd.DataFrame, reference: str, seed: int = 0) -> pd.DataFrame:
+    """RMSE, and its paired difference from `reference`, with 95% intervals from resampling patients.
+
+    A negative difference favours the model. The rows are those of `error_table`.
+    """
+    rmse = _resampled_rmse(rows, seed)
+    paired = rmse.xs(reference, level="model").reindex(rmse.index.droplevel("model")).to_numpy()
+    table = pd.concat([_interval(rmse, "rmse"), _interval(rmse - paired, "difference")], axis=1)
+    return _in_order(table.reset_index(), rows)
+
+
+def _resampled_rmse(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Column 0 is the cohort as it is, and the others are resamples."""
+    groups = rows.groupby(KEYS, observed=True)
+    patient, ids = pd.factorize(rows["patient_id"], sort=True)
+    slot, shape = groups.ngroup().to_numpy() * len(ids) + patient, (groups.ngroups, len(ids))
+    squares = ((rows["mean"] - rows["observed"]) ** 2).to_numpy()
+    by_patient = np.vstack(
+        [np.bincount(slot, each, np.prod(shape)).reshape(shape) for each in (squares, None)]
+    )
+    sums, counts = (
+        _with_all_horizons(pd.DataFrame(half, groups.size().index))
+        for half in np.split(_resample_sums(by_patient, seed), 2)
+    )
+    rmse = np.sqrt(sums / counts)
+    return pd.concat([rmse, _over_parts(rmse, "mean")])
+
+
+def _resample_sums(by_patient: Floats, seed: int) -> Floats:
+    rng, count, block = random_stream(seed, "bootstrap"), by_patient.shape[1], 50
+    sums = [by_patient.sum(axis=1, keepdims=True)]
+    for _ in range(RESAMPLES // block):
+        draws = np.array(
+            [np.bincount(drawn, minlength=count) for drawn in rng.integers(count, size=(block, count))]
+        )
+        sums.append(by_patient @ draws.T.astype(float))
+    return np.hstack(sums)
+
+
+def _interval(resampled: pd.DataFrame, name: str) -> pd.DataFrame:
+    lower, upper = np.nanquantile(resampled.to_numpy()[:, 1:], [0.025, 0.975], axis=1)
+    return pd.DataFrame({name: resampled[0], f"{name}_lower": lower, f"{name}_upper": upper})
+
+
+def _with_all_horizons(sums: pd.DataFrame) -> pd.DataFrame:
+    """Horizons become text, since `all` joins them."""
+    flat = sums.reset_index().astype({"model": str, "outcome": str})
+    both = pd.concat([flat.assign(horizon=flat["horizon"].map("{:g}".format)), flat.assign(horizon=ALL)])
+    return both.groupby(KEYS, sort=False).sum()
+
+
+def _over_parts(table: pd.DataFrame, how: str) -> pd.DataFrame:
+    parts = table[table.index.isin(PARTS, level="outcome")].reset_index()
+    return parts.assign(outcome=AVERAGE).groupby(KEYS, sort=False).agg(how)
+
+
+def _in_order(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    orders = {
+        "model": list(rows["model"].unique()),
+        "outcome": _OUTCOME_ORDER,
+        "horizon": [ALL, *(f"{horizon:g}" for horizon in np.unique(rows["horizon"]))],
+    }
+    return table.sort_values(
+        KEYS, key=lambda column: column.map(orders[column.name].index), ignore_index=True
+    )

@@ -1,0 +1,178 @@
+"""Learning the predictive distribution around a point forecast, from out-of-fold errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.data.history import History
+from pdforecast.data.targets import Pairs
+from pdforecast.data.visits import Visits
+from pdforecast.forecasting.distribution import ScoreDistribution, logistic, root
+from pdforecast.models.features import decayed_mean
+from pdforecast.scale import MOTOR, OUTCOME_MAXIMA, OUTCOME_PARTS, PARTS, Medication
+
+FEWEST_PATIENTS = 20
+"""With fewer, not even one patient is expected in each 5% tail of a 90% interval."""
+MOST_PAIRS = 40_000
+_PRIOR_STRENGTH = 4.0
+_PRIOR_INTERCEPTS = (0.0, np.log(0.3), -4.0)  # location, log scale, log odds of the extra zeros
+_INTERCEPT, _HORIZON = 0, 1  # columns of the design
+_NARROWEST, _WIDEST = np.log(0.01), np.log(3.0)
+
+
+class Context(NamedTuple):
+    """What, besides the point forecast, says how far off it may be."""
+
+    months_ahead: Floats  # (rows,)
+    last: Floats  # (rows, 4), NaN if never scored
+    count: Floats  # (rows, 4) scores so far
+    unrest: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
+    medication: Floats  # (rows, 4) ON and OFF, at the origin and recently
+
+
+def context_of(past: History, months_ahead: Floats, state: Medication | None) -> Context:
+    return Context(months_ahead, *np.split(past.running(lambda visits: _running(visits, state)), 4, axis=1))
+
+
+def outcome_values(parts: Floats, outcome: str) -> Floats:
+    """An outcome's column from (rows, 4) values of the parts. A total with a part missing is missing."""
+    return parts[:, OUTCOME_PARTS[outcome]].sum(axis=1)
+
+
+def channel(outcome: str, state: Medication | None) -> str:
+    """The name of a calibration. Outcomes that include part III have one more for each medication state."""
+    return f"{outcome}_{state.name.lower()}" if state and MOTOR in OUTCOME_PARTS[outcome] else outcome
+
+
+def fit_calibration(pairs: Pairs, point: Floats) -> State:
+    """A calibration for each outcome and state that enough patients were followed up in."""
+    calibration: State = {}
+    for state in (None, Medication.ON, Medication.OFF):
+        context, later = context_of(pairs.past, pairs.months_ahead, state), pairs.later.scores_in(state)
+        for outcome in OUTCOME_PARTS:
+            observed = outcome_values(later, outcome)
+            known, name = ~np.isnan(observed), channel(outcome, state)
+            if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_PATIENTS:
+                anchor, design = _design(context, point, outcome)
+                fitted = _maximise_likelihood(
+                    anchor[known], design[known], observed[known], OUTCOME_MAXIMA[outcome]
+                )
+                calibration |= nest(name, fitted)
+    return calibration
+
+
+def calibrated(fitted: State, context: Context, point: Floats, outcome: str) -> ScoreDistribution:
+    """The distribution that one channel of a calibration gives."""
+    anchor, design = _design(context, point, outcome)
+    shift, log_scale, log_odds = (_standard(design, fitted) @ fitted["weights"]).T
+    scale, zero = np.exp(log_scale.clip(_NARROWEST, _WIDEST)), logistic(log_odds.clip(max=8))
+    return ScoreDistribution(anchor + shift, scale, zero, OUTCOME_MAXIMA[outcome])
+
+
+def _running(visits: Visits, state: Medication | None) -> Floats:
+    scores = visits.scores
+    last = visits.carry_forward(scores)
+    jump = np.where(visits.rank[:, None] > 0, (root(scores) - root(np.roll(last, 1, axis=0))) ** 2, np.nan)
+    in_state = visits.carry_forward(visits.scores_in(state))
+    medication = np.column_stack([visits.state == Medication.ON, visits.state == Medication.OFF]).astype(
+        float
+    )
+    return np.column_stack(
+        [
+            np.where(np.isnan(in_state), last, in_state),
+            visits.accumulate(np.add, ~np.isnan(scores)),
+            np.nan_to_num(decayed_mean(visits, jump)),
+            medication,
+            decayed_mean(visits, medication),
+        ]
+    )
+
+
+def _design(context: Context, point: Floats, outcome: str) -> tuple[Floats, Floats]:
+    """The forecast on the root scale, and the columns that the distribution's parameters are linear in."""
+    parts = OUTCOME_PARTS[outcome]
+    level, last = root(outcome_values(point, outcome)), outcome_values(context.last, outcome)
+    count = context.count[:, parts].min(axis=1)
+    columns = [
+        np.ones(len(level)),
+        np.log(context.months_ahead + 6),
+        level,
+        1 / level,
+        np.nan_to_num(root(last) - level),
+        last == 0,
+        count == 0,
+        1 / count.clip(min=1),
+        np.sqrt(context.unrest[:, parts].mean(axis=1)),
+        np.sqrt(context.unrest[:, : len(PARTS) - 1].mean(axis=1)),
+        *context.medication.T,
+    ]
+    return level, np.column_stack(columns)
+
+
+def _standard(design: Floats, fitted: State) -> Floats:
+    """Columns are held within the calibrated range, but for the horizon: uncertainty keeps growing past it."""
+    highest = np.where(np.arange(design.shape[1]) == _HORIZON, np.inf, fitted["highest"])
+    return (design.clip(fitted["lowest"], highest) - fitted["centre"]) / fitted["spread"]
+
+
+def _maximise_likelihood(anchor: Floats, design: Floats, observed: Floats, maximum: int) -> State:
+    from scipy.optimize import minimize
+
+    fitted = {"lowest": design.min(axis=0), "highest": design.max(axis=0)}
+    fitted |= {"centre": design.mean(axis=0), "spread": design.std(axis=0).clip(min=0.1)}
+    fitted["centre"][_INTERCEPT], fitted["spread"][_INTERCEPT] = 0, 1
+    prior, lowest = np.zeros((design.shape[1], 3)), np.full((design.shape[1], 3), -np.inf)
+    prior[_INTERCEPT] = _PRIOR_INTERCEPTS
+    lowest[_HORIZON, 1] = 0.02  # further ahead is never more certain
+    arguments = (_standard(design, fitted), _bins(observed, maximum) - anchor, observed < 0.5, prior)
+    result = minimize(
+        _penalised_loss,
+        np.maximum(prior, lowest).ravel(),
+        arguments,
+        "L-BFGS-B",
+        jac=True,
+        bounds=[(bound, None) for bound in lowest.ravel()],
+        options={"maxiter": 150, "ftol": 1e-6},
+    )
+    return fitted | {"weights": result.x.reshape(prior.shape)}
+
+
+def _bins(observed: Floats, maximum: int) -> Floats:
+    """(2, rows) edges, on the root scale, of the whole score observed. The end bins are open."""
+    whole, far = np.floor(observed + 0.5), 1e3
+    return np.stack(
+        [np.where(whole > 0, root(whole - 0.5), -far), np.where(whole < maximum, root(whole + 0.5), far)]
+    )
+
+
+def _penalised_loss(
+    flat: Floats, design: Floats, bins: Floats, is_zero: Floats, prior: Floats
+) -> tuple[float, Floats]:
+    """The mean negative log posterior and its gradient. `bins` are relative to the point forecast."""
+    weights = flat.reshape(prior.shape)
+    shift, log_scale, log_odds = weights.T @ design.T
+    scale, zero = np.exp(log_scale.clip(_NARROWEST, _WIDEST)), logistic(log_odds)
+    z = (bins - shift) / scale
+    cdf = logistic(z)
+    density, mass = cdf * (1 - cdf), cdf[1] - cdf[0]
+    likelihood = zero * is_zero + (1 - zero) * mass + 1e-12
+    slopes = [
+        (1 - zero) * (density[0] - density[1]) / scale,
+        (1 - zero)
+        * (density[0] * z[0] - density[1] * z[1])
+        * (log_scale > _NARROWEST)
+        * (log_scale < _WIDEST),
+        zero * (1 - zero) * (is_zero - mass),
+    ]
+    pull = _PRIOR_STRENGTH * (weights - prior) * _prior_weights(prior.shape[0])
+    loss = 0.5 * np.sum(pull * (weights - prior)) - np.log(likelihood).sum()
+    gradient = pull - ((np.stack(slopes) / likelihood) @ design).T
+    return loss / len(design), gradient.ravel() / len(design)
+
+
+def _prior_weights(columns: int) -> Floats:
+    """Slopes are pulled to zero hard enough that a small cohort cannot overfit them; intercepts are almost free."""
+    weights = np.tile([100.0, 25.0, 0.5], (columns, 1))
+    weights[_INTERCEPT] = 0.05
+    return weights

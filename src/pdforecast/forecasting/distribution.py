@@ -1,0 +1,97 @@
+"""The predictive distribution of a score: whole numbers from 0 to the maximum, skewed, with extra mass at 0.
+
+    P(Y ≤ k) = zero + (1 - zero) σ((root(k + ½) - location) / scale)   for k below the maximum
+
+A logistic curve on the square-root scale is skewed to the right in points, and wider at higher levels.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pdforecast.arrays import Floats
+
+_BLOCK_VALUES = 2**16  # grids of this size stay in cache
+
+
+def root(score: Floats) -> Floats:
+    return np.sqrt(score + 1)
+
+
+def logistic(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreDistribution:
+    """One distribution for each row of its arrays."""
+
+    location: Floats
+    scale: Floats
+    zero: Floats
+    maximum: int
+
+    def cdf(self, score: Floats) -> Floats:
+        """P(Y ≤ score), for scores shaped (rows,) or (values, rows)."""
+        whole = np.floor(score)
+        curve = logistic((root(whole.clip(min=0) + 0.5) - self.location) / self.scale)
+        return np.where(whole < 0, 0, np.where(whole >= self.maximum, 1, self.zero + (1 - self.zero) * curve))
+
+    def at_least(self, score: Floats) -> Floats:
+        return 1 - self.cdf(np.ceil(score - 1e-9) - 1)
+
+    def quantile(self, share: float) -> Floats:
+        """The smallest score with P(Y ≤ score) ≥ share."""
+        rest = ((share - self.zero) / (1 - self.zero)).clip(1e-300, 1 - 1e-16)
+        edge = (self.location + self.scale * np.log(rest / (1 - rest))).clip(min=0)
+        return np.abs(np.ceil(edge**2 - 1.5).clip(0, self.maximum))
+
+    def mean(self) -> Floats:
+        return (1 - self.zero) * self._over_scores(lambda above, _: above.sum(axis=1))
+
+    def crps(self, observed: Floats) -> Floats:
+        """The continuous ranked probability score, ∫ (F(x) - [x ≥ observed])² dx, in points."""
+
+        def integral(above: Floats, rows: slice) -> Floats:
+            above *= 1 - self.zero[rows, None]
+            below_observed = (observed[rows, None] - np.arange(self.maximum)).clip(0, 1)
+            return (above**2 + below_observed * (1 - 2 * above)).sum(axis=1)
+
+        return self._over_scores(integral)
+
+    def with_mean(self, mean: Floats) -> Self:
+        """The same shape, moved until its mean is the given one."""
+        goal = (mean / (1 - self.zero)).clip(1e-6, self.maximum - 0.05)
+        location = self.location.copy()
+        moving = np.arange(len(goal))
+        for _ in range(40):
+            part = replace(self, location=location[moving], scale=self.scale[moving])
+            step = part._newton_step(goal[moving])
+            location[moving] += step
+            moving = moving[np.abs(step) > 1e-3 * part.scale]
+            if not len(moving):
+                break
+        return replace(self, location=location)
+
+    def _newton_step(self, goal: Floats) -> Floats:
+        """On the logarithm of the mean, which is close to linear in the location even where the mean is tiny."""
+
+        def step(above: Floats, rows: slice) -> Floats:
+            mean = above.sum(axis=1) + 1e-12
+            slope = (mean - np.einsum("ij,ij->i", above, above)) / self.scale[rows]
+            return (np.log(goal[rows] / mean) * mean / slope.clip(min=1e-12)).clip(-1, 1)
+
+        return self._over_scores(step)
+
+    def _over_scores(self, reduce: Callable[[Floats, slice], Floats]) -> Floats:
+        """Reduce the logistic part's P(Y > k), (rows, k from 0 to maximum - 1), a block of rows at a time."""
+        edges, size = root(np.arange(self.maximum) + 0.5), _BLOCK_VALUES // self.maximum
+        result = np.empty(len(self.location))
+        for start in range(0, len(result), size):
+            rows = slice(start, start + size)
+            result[rows] = reduce(
+                logistic((self.location[rows, None] - edges) / self.scale[rows, None]), rows
+            )
+        return result

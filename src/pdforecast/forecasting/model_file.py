@@ -1,0 +1,100 @@
+"""The model file: a zip of `model.json` and NumPy arrays. It holds no pickle and no patient rows."""
+
+import io
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdforecast.arrays import State
+from pdforecast.errors import InputError
+from pdforecast.output import write_files
+
+FORMAT, VERSION = "pdforecast-model", 1
+MANIFEST = "model.json"
+MOST_BYTES = 256 * 2**20
+MOST_ARRAYS = 10_000
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError, RuntimeError
+)  # fmt: skip
+
+
+def write(path: Path, description: dict[str, Any], arrays: State) -> None:
+    """The same content always gives the same bytes."""
+    layouts = {name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()}
+    manifest = {"format": FORMAT, "version": VERSION, **description, "arrays": layouts}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        _add(archive, MANIFEST, json.dumps(manifest, indent=1).encode())
+        for name, array in arrays.items():
+            content = io.BytesIO()
+            np.save(content, array, allow_pickle=False)
+            _add(archive, f"{name}.npy", content.getvalue())
+    write_files({path: buffer.getvalue()})
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
+    """The file's description and arrays. A failure to make sense of them inside the block counts as damage."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(archive.infolist())
+            manifest = json.loads(archive.read(MANIFEST))
+            _check_version(manifest)
+            arrays = {
+                name: _read_array(archive, name, **layout) for name, layout in manifest["arrays"].items()
+            }
+        yield manifest, arrays
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror or error}. Give a model file written by `fit`."
+        ) from error
+    except _DAMAGE as error:
+        reason = " ".join(str(error).split())[:120]
+        raise InputError(
+            f"{path} is damaged or is not a model file ({reason}). Restore it, or fit again."
+        ) from error
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def _check_size(entries: list[zipfile.ZipInfo]) -> None:
+    size = sum(entry.file_size for entry in entries)
+    if size > MOST_BYTES or len(entries) > MOST_ARRAYS:
+        raise InputError(
+            f"it would unpack to {size >> 20:,} MB in {len(entries):,} files, but a model has at most "
+            f"{MOST_BYTES >> 20} MB in {MOST_ARRAYS:,}. Give a model file written by `fit`."
+        )
+
+
+def _check_version(manifest: dict[str, Any]) -> None:
+    if manifest["format"] != FORMAT or manifest["version"] < 1:
+        raise ValueError("unknown format")
+    if manifest["version"] > VERSION:
+        raise InputError(
+            f"its format is version {manifest['version']}, newer than version {VERSION}, which this pdforecast "
+            "reads. Upgrade pdforecast, or fit the model again."
+        )
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, dtype: str, shape: list[int]) -> NDArray[Any]:
+    """The header is checked first, because NumPy allocates whatever it claims."""
+    content = archive.read(f"{name}.npy")
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    found_shape, _, found_dtype = np.lib.format.read_array_header_1_0(file)
+    complete = math.prod(found_shape) * found_dtype.itemsize == len(content) - file.tell()
+    if not complete or (list(found_shape), found_dtype.str) != (shape, dtype):
+        raise ValueError(f"array {name} has the wrong shape or type")
+    return np.load(io.BytesIO(content), allow_pickle=False)

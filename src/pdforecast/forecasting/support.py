@@ -1,0 +1,62 @@
+"""The range of what training saw, and notes on forecasts that fall outside it."""
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats, State, nest, unnest
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.targets import Pairs, match_window
+from pdforecast.data.visits import Visits
+from pdforecast.models.covariates import FURTHEST, covariate_values, fit_covariates
+from pdforecast.scale import OUTCOME_PARTS
+
+
+def fit_support(train: Cohort, pairs: Pairs) -> State:
+    scores = train.visits.scores
+    return {
+        "scores": np.nan_to_num([np.fmin.reduce(scores), np.fmax.reduce(scores)]),
+        "gaps": np.array([pairs.months_ahead.min(), pairs.months_ahead.max()]),
+        "follow_up": np.array(_elapsed(train.visits).max()),
+        **nest("covariates", fit_covariates(train.covariates)),
+    }
+
+
+def notes(support: State, past: History, months_ahead: Floats, outcomes: list[str]) -> pd.Categorical:
+    """A note, usually empty, for each origin and then each of its outcomes."""
+    last = past.last_scores()
+    by_part = {
+        "no observed score": np.isnan(last),
+        "last score outside the training range": (last < support["scores"][0])
+        | (last > support["scores"][1]),
+    }
+    flags = {
+        text: np.column_stack([flag[:, OUTCOME_PARTS[outcome]].any(axis=1) for outcome in outcomes])
+        for text, flag in by_part.items()
+    }
+    flags |= {text: flag[:, None] for text, flag in _origin_flags(support, past, months_ahead).items()}
+    code = np.sum(np.broadcast_arrays(*(flag << bit for bit, flag in enumerate(flags.values()))), axis=0)
+    texts = [
+        "; ".join(text for bit, text in enumerate(flags) if each >> bit & 1)
+        for each in range(2 ** len(flags))
+    ]
+    return pd.Categorical.from_codes(code.ravel(), texts)
+
+
+def _origin_flags(support: State, past: History, months_ahead: Floats) -> dict[str, Bools]:
+    shortest, longest = support["gaps"]
+    outside = (months_ahead < shortest - match_window(shortest)) | (
+        months_ahead > longest + match_window(longest)
+    )
+    levels = unnest("covariates", support)
+    distance = np.abs(past.baseline(lambda table: covariate_values(levels, table)) - levels["centre"])
+    unusual = (distance > FURTHEST * levels["spread"]) & (levels["levels"] == "")
+    return {
+        "horizon outside the training range": outside,
+        "later than any follow-up in training": past.running(_elapsed) + months_ahead > support["follow_up"],
+        "covariate outside the training range": unusual.any(axis=1),
+    }
+
+
+def _elapsed(visits: Visits) -> Floats:
+    return visits.month - visits.month[visits.first]

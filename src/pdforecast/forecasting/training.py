@@ -1,0 +1,187 @@
+"""Fitting forecasters. One set of inner-fold fits serves the weights, the assay decision and the calibration."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdforecast.arrays import Bools, Floats, Ints, State
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.splits import assign_folds, random_stream
+from pdforecast.data.targets import Pairs, training_pairs
+from pdforecast.errors import InputError
+from pdforecast.forecasting.assay_effect import fit_assay_effect
+from pdforecast.forecasting.calibration import FEWEST_PATIENTS, MOST_PAIRS, fit_calibration
+from pdforecast.forecasting.forecaster import Forecaster, Member
+from pdforecast.forecasting.support import fit_support
+from pdforecast.models import MODELS, Model, build_model
+from pdforecast.parallel import one_blas_thread, run_all
+from pdforecast.scale import LABELS, MAXIMA, PARTS
+
+ENSEMBLE = "ensemble"
+ENSEMBLE_MEMBERS = ("ridge",)
+INNER_FOLDS = 5
+_PULL_TO_EQUAL = 100  # patients' worth of belief that the members deserve equal weights
+
+Settings = Mapping[str, Mapping[str, Any]]
+"""By model name, the fields to change from their defaults."""
+
+
+class _CrossFit(NamedTuple):
+    """One model fitted on everyone, and its forecasts of each fold when fitted on the others."""
+
+    model: Model
+    state: State
+    out_of_fold: Floats  # (pairs, 4)
+
+
+def fit_forecaster(
+    cohort: Cohort, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None
+) -> Forecaster:
+    return fit_forecasters(cohort, [model], seed, settings)[0]
+
+
+def fit_forecasters(
+    cohort: Cohort, names: Sequence[str], seed: int, settings: Settings | None = None
+) -> list[Forecaster]:
+    """Several forecasters that share the fits of their common members. Each is as it would be alone."""
+    models = _build_members(names, settings or {})
+    pairs = training_pairs(cohort)
+    require_follow_up(pairs, FEWEST_PATIENTS, "calibrate intervals")
+    pairs = pairs.thin(MOST_PAIRS, random_stream(seed, "calibration"))
+    fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
+    fits = _cross_fit(cohort, models, pairs, fold, seed)
+    with one_blas_thread():
+        return [_assemble(name, cohort, fits, pairs, fold, seed) for name in names]
+
+
+def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Floats, Ints]:
+    """Clinical point forecasts for pairs of this cohort, from fits that never saw their patient, and their folds.
+
+    An ensemble's members count equally here, since learnt weights would have seen every patient.
+    """
+    models = _build_members([model], {})
+    require_follow_up(training_pairs(cohort), FEWEST_PATIENTS, "cross-validate")
+    fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
+    fits = _cross_fit(cohort, models, pairs, fold, seed, whole=False)
+    return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[
+        pairs.past.patient
+    ]
+
+
+def members_of(name: str) -> tuple[str, ...]:
+    if name != ENSEMBLE and name not in MODELS:
+        raise InputError(f"There is no model called {name!r}. Choose from {', '.join([*MODELS, ENSEMBLE])}.")
+    return ENSEMBLE_MEMBERS if name == ENSEMBLE else (name,)
+
+
+def followed_patients(pairs: Pairs) -> list[int]:
+    """For each part, how many patients have it scored at a follow-up visit."""
+    return [len(np.unique(pairs.past.patient[known])) for known in ~np.isnan(pairs.later.scores.T)]
+
+
+def require_follow_up(pairs: Pairs, needed: int, purpose: str) -> None:
+    if (found := max(followed_patients(pairs))) < needed:
+        raise InputError(
+            f"The cohort has {found} patients with a scored follow-up visit, but {needed} are needed to {purpose}. "
+            "Add patients, or forecast with a model fitted on a larger cohort."
+        )
+
+
+def _build_members(names: Sequence[str], settings: Settings) -> dict[str, Model]:
+    members = dict.fromkeys(member for name in names for member in members_of(name))
+    return {member: build_model(member, **settings.get(member, {})) for member in members}
+
+
+def _cross_fit(
+    cohort: Cohort, models: dict[str, Model], pairs: Pairs, fold: Ints, seed: int, whole: bool = True
+) -> dict[str, _CrossFit]:
+    left_out = [*([-1] if whole else []), *range(INNER_FOLDS)]  # -1 leaves nobody out
+    tasks = [(name, model, number) for name, model in models.items() for number in left_out]
+    results = run_all(partial(_fit_without, cohort, pairs, fold, seed), tasks, "Fitting")
+    states: dict[str, State] = {name: {} for name in models}
+    forecasts = {name: np.empty((len(pairs), len(PARTS))) for name in models}
+    for (name, _, number), (state, forecast) in zip(tasks, results, strict=True):
+        states[name] |= state
+        forecasts[name][fold[pairs.past.patient] == number] = forecast
+    return {name: _CrossFit(model, states[name], forecasts[name]) for name, model in models.items()}
+
+
+def _fit_without(
+    cohort: Cohort, pairs: Pairs, fold: Ints, seed: int, task: tuple[str, Model, int]
+) -> tuple[State, Floats]:
+    """Fit without one fold and forecast it. Only the fit on everyone keeps its state."""
+    name, model, number = task
+    visible = cohort if getattr(model, "reads_assays", False) else cohort.without_assays()
+    state = model.fit(visible.select(fold != number), random_stream(seed, name, number))
+    unseen: Bools = fold[pairs.past.patient] == number
+    if not unseen.any():
+        return state if number < 0 else {}, np.empty((0, len(PARTS)))
+    return {}, model.predict(state, pairs.past.take(unseen), pairs.months_ahead[unseen])
+
+
+def _assemble(
+    name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pairs, fold: Ints, seed: int
+) -> Forecaster:
+    chosen = {member: fits[member] for member in members_of(name)}
+    forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
+    weights = ensemble_weights(forecasts, pairs)
+    members = tuple(
+        Member(key, fit.model, fit.state, row)
+        for (key, fit), row in zip(chosen.items(), weights, strict=True)
+    )
+    point = np.einsum("mp,mrp->rp", weights, forecasts).clip(0, MAXIMA)
+    decisions = [*_describe_weights(members), *_describe_unseen_parts(pairs)]
+    effect: State = {}
+    if name == ENSEMBLE and len(cohort.assays):
+        errors, rng = pairs.later.scores - point, random_stream(seed, "assays")
+        effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient], rng)
+        point, decisions = (point + correction).clip(0, MAXIMA), [*decisions, decision]
+    provenance = _provenance(cohort, seed) | {"decisions": decisions}
+    return Forecaster(
+        name, members, effect, fit_calibration(pairs, point), fit_support(cohort, pairs), provenance
+    )
+
+
+def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:
+    """(members, 4) shares that minimise out-of-fold squared error, pulled toward equal ones."""
+    from scipy.optimize import nnls
+
+    count = len(forecasts)
+    weights = np.full((count, len(PARTS)), 1 / count)
+    for part, patients in enumerate(followed_patients(pairs)):
+        errors = (forecasts[:, :, part] - pairs.later.scores[:, part]).T
+        errors = errors[~np.isnan(errors[:, 0])]
+        if count > 1 and errors.any():
+            # Minimising |Ew|² + (Σw - 1)² over w ≥ 0 gives the best shares up to a common factor.
+            system = np.vstack([errors / np.linalg.norm(errors), np.ones(count)])
+            best = nnls(system, np.append(np.zeros(len(errors)), 1))[0]
+            trust = patients / (patients + _PULL_TO_EQUAL)
+            weights[:, part] += trust * (best / best.sum() - 1 / count)
+    return weights
+
+
+def _describe_weights(members: tuple[Member, ...]) -> list[str]:
+    shares = ", ".join(f"{member.name} {member.weights.mean():.0%}" for member in members)
+    return [f"Weights, averaged over the parts: {shares}."] if len(members) > 1 else []
+
+
+def _describe_unseen_parts(pairs: Pairs) -> list[str]:
+    return [
+        f"{LABELS[part]} is not forecast: {count} patients have it at a follow-up, and {FEWEST_PATIENTS} are needed."
+        for part, count in zip(PARTS, followed_patients(pairs), strict=True)
+        if count < FEWEST_PATIENTS
+    ]
+
+
+def _provenance(cohort: Cohort, seed: int) -> dict[str, Any]:
+    return {
+        "pdforecast": version("pdforecast"),
+        "seed": seed,
+        "patients": len(cohort.patients),
+        "visits": len(cohort.visits),
+        "simulated": cohort.simulated,
+        "checksum": cohort.checksum(),
+    }
