@@ -139,6 +139,19 @@ def predicted_against_observed(predicted: Floats, observed: Floats, unit: str = 
     )
 
 
+def reliability(table: pd.DataFrame, forecast: str, observed: str) -> View:
+    """Observed shares against forecast chances, with the line of perfect calibration."""
+    shares: dict[str, Any] = {
+        "scale": alt.Scale(domain=[0, 1]),
+        "axis": alt.Axis(format="%", values=[0, 0.5, 1]),
+    }
+    base = alt.Chart(_pick(table, x=forecast, y=observed)).encode(
+        x=alt.X("x:Q", title="Forecast chance", **shares), y=alt.Y("y:Q", title="Share observed", **shares)
+    )
+    dots = base.mark_point(size=36, opacity=1).encode(tooltip=_tips(".0%", x="Forecast", y="Observed"))
+    return layered(base.mark_line(strokeWidth=2), dots, diagonal(0, 1), width=HEIGHT)
+
+
 def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, spec: str = ".2f") -> View:
     """A matrix under its labels. With `limit`, colours diverge from 0 to plus or minus that."""
     rows, columns = list(map(str, matrix.index)), list(map(str, matrix.columns))

@@ -3,16 +3,22 @@
 import platform
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.scale import PARTS
+
+if TYPE_CHECKING:
+    from pdforecast.forecasting.forecaster import Forecaster
 
 Format: TypeAlias = str | Callable[[Any], str]
 """A format specification such as ".1%", or a function from a value to its text."""
 
 MISSING = "–"
+_SUBJECTS = ("non-motor daily living", "motor daily living", "motor examination", "motor complications")
+PART_NAMES = dict(zip(PARTS, _SUBJECTS, strict=True))
 
 
 def number(value: float, spec: str = ".2f") -> str:
@@ -43,6 +49,11 @@ def p_value(value: float) -> str:
     return number(value, ".1e" if 0 < value < 0.001 else ".3f")
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 visit" or "1,200 visits"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listing(words: Iterable[str]) -> str:
     """Such as "6, 12 and 24"."""
     *others, final = words
@@ -60,6 +71,15 @@ def format_cells(values: pd.Series, style: Format | None = None) -> list[str]:
 
 def _yes_or_no(value: bool) -> str:
     return "yes" if value else "no"
+
+
+def model_facts(forecaster: "Forecaster") -> dict[str, str]:
+    """Facts for a methods section about a fitted model."""
+    facts = forecaster.provenance
+    return {
+        "Model": str(forecaster).removeprefix("Model "),
+        "Fitted with": f"pdforecast {facts['pdforecast']}, seed {facts['seed']}, on SHA-256 {facts['checksum']}",
+    }
 
 
 def provenance(cohort: Cohort, *libraries: str) -> dict[str, str]:

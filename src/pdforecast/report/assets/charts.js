@@ -2,6 +2,7 @@
 "use strict";
 
 const NARROWEST_PANEL = 110;
+const ERRORS_ONLY = 1; // Vega warns of every empty layer, such as a part that a patient never had scored
 const exporting = JSON.parse(document.getElementById("export").textContent);
 
 function embeddedData(element) {
@@ -10,7 +11,8 @@ function embeddedData(element) {
 
 // `ast` interprets Vega's expressions, since the page's security policy forbids compiling them.
 function embed(element, spec) {
-  return vegaEmbed(element, structuredClone(spec), { mode: "vega-lite", renderer: "svg", actions: false, ast: true });
+  const options = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, logLevel: ERRORS_ONLY };
+  return vegaEmbed(element, structuredClone(spec), options);
 }
 
 function panelsOf(spec) {
@@ -57,17 +59,25 @@ class Figure {
     this.pending = this.pending.then(() => this.drawNow()).catch(console.error);
   }
 
-  async drawNow() {
-    this.room = this.element.clientWidth;
-    await this.show(this.spec);
-    const drawn = Number(this.drawing.querySelector("svg").getAttribute("width"));
-    if (drawn > this.room && this.room > 0) await this.show(refitted(this.spec, drawn, this.room));
-    this.element.dataset.drawn = "";
+  replace(datasets) {
+    this.spec = { ...this.spec, datasets };
+    if (this.room !== undefined) this.draw();
   }
 
-  async show(spec) {
+  // Drawn off the page and then swapped in, so that nothing jumps.
+  async drawNow() {
+    this.room = this.element.clientWidth;
+    const holder = document.createElement("div");
+    let result = await embed(holder, this.spec);
+    const drawn = Number(holder.querySelector("svg").getAttribute("width"));
+    if (drawn > this.room && this.room > 0) {
+      result.finalize();
+      result = await embed(holder, refitted(this.spec, drawn, this.room));
+    }
     this.shown?.finalize();
-    this.shown = await embed(this.drawing, spec);
+    this.shown = result;
+    this.drawing.replaceChildren(holder);
+    this.element.dataset.drawn = "";
   }
 
   // A picture has the chart's full size whatever the screen, and carries the mark of simulated data.

@@ -8,13 +8,17 @@ class SearchableTable {
     Object.assign(this, embeddedData(element), { element, start: 0, query: "", chosen: null });
     this.headings = [...element.querySelectorAll("th")];
     this.order = [...this.cells[0].keys()];
-    this.text = this.order.map((row) => this.cells.map((column) => column[row]).join("\n").toLowerCase());
+    this.searchIn(this.cells);
     element.querySelector("input").addEventListener("input", (event) => this.search(event.target.value));
     this.headings.forEach((heading, column) => heading.addEventListener("click", () => this.sort(column)));
     for (const button of element.querySelectorAll("[data-turn]")) {
       button.addEventListener("click", () => this.turnTo(this.start + this.step * button.dataset.turn));
     }
     this.search("");
+  }
+
+  searchIn(columns) {
+    this.text = columns[0].map((_, row) => columns.map((column) => column[row]).join("\n").toLowerCase());
   }
 
   search(query) {
@@ -25,8 +29,7 @@ class SearchableTable {
   }
 
   // Missing numbers, whose rank is 0, stay last in both directions.
-  sort(column) {
-    const sign = this.headings[column].ariaSort === "ascending" ? -1 : 1;
+  sort(column, sign = this.headings[column].ariaSort === "ascending" ? -1 : 1) {
     const [ranks, cells] = [this.ranks[column], this.cells[column]];
     this.order.sort(
       ranks
@@ -36,6 +39,13 @@ class SearchableTable {
     for (const heading of this.headings) heading.ariaSort = null;
     this.headings[column].ariaSort = sign > 0 ? "ascending" : "descending";
     this.search(this.query);
+  }
+
+  // Marks a row, and turns to it.
+  choose(row) {
+    this.chosen = row;
+    const place = Math.max(0, this.found.indexOf(row));
+    this.turnTo(place - (place % this.step));
   }
 
   turnTo(start) {
