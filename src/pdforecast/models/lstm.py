@@ -1,0 +1,107 @@
+"""A small causal LSTM, sized for cohorts of a few hundred patients."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.random import Generator
+
+from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.targets import Pairs
+from pdforecast.data.visits import Visits
+from pdforecast.models.covariates import encode_covariates, fit_covariates
+from pdforecast.models.features import decayed_mean
+from pdforecast.models.neural.examples import (
+    decode_targets,
+    encode_horizon,
+    encode_targets,
+    fit_targets,
+    split_pairs,
+)
+from pdforecast.models.neural.recurrent import layers, training
+from pdforecast.models.neural.recurrent.layers import Weights
+from pdforecast.models.neural.recurrent.packing import Batch, Sequences
+from pdforecast.scale import PARTS, Medication
+
+INPUT_BLOCK = 16  # inputs are padded to a multiple, so that folds with other covariates share compiled code
+
+
+@dataclass(frozen=True)
+class CausalLstm:
+    """forecast = decayed mean + a linear map of the origin's inputs + a linear map of the LSTM's output.
+
+    Both maps start at zero, so training sets out from a good forecast and early stopping falls back on it.
+    """
+
+    hidden: int
+    dropout: float
+
+    def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
+        weights = layers.new_recurrent("lstm", inputs, self.hidden, 4, rng)
+        return weights | layers.new_dense("output", self.hidden + inputs, len(PARTS), rng, gain=0), {}
+
+    def apply(
+        self, weights: Weights, moments: Weights, batch: Batch, key: Array | None
+    ) -> tuple[Array, Weights]:
+        values = layers.recurrent(layers.lstm_cell, weights, "lstm", batch.inputs, batch.first)
+        values = jnp.concatenate([layers.dropout(values, self.dropout, key), batch.inputs], axis=-1)
+        return layers.dense(weights, "output", values) + batch.inputs[..., : len(PARTS)], moments
+
+
+@dataclass(frozen=True)
+class Lstm(training.Training):
+    """At each visit it reads the scores, medication state, time since the last visit, covariates and horizon."""
+
+    learning_rate: float = 0.002
+    weight_decay: float = 5e-4
+    max_epochs: int = 150
+    patience: int = 10
+    hidden: int = 32
+    dropout: float = 0.4
+    members: int = 4  # networks averaged; each stops on other patients, so that all are learnt from
+
+    def fit(self, train: Cohort, rng: Generator) -> State:
+        state = fit_targets(train) | nest("covariates", fit_covariates(train.covariates))
+        for member in range(self.members):
+            examples, held_out = (_examples(state, pairs) for pairs in split_pairs(train, rng))
+            state |= nest(f"network_{member}", training.train(self._network(), self, examples, held_out, rng))
+        return state
+
+    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
+        sequences = _sequences(state, past, months_ahead)
+        networks = [unnest(f"network_{member}", state) for member in range(self.members)]
+        outputs = [training.predict(self._network(), network, sequences) for network in networks]
+        return decode_targets(state, np.mean(outputs, axis=0))
+
+    def _network(self) -> CausalLstm:
+        return CausalLstm(self.hidden, self.dropout)
+
+
+def _examples(state: State, pairs: Pairs) -> training.Examples:
+    sequences = _sequences(state, pairs.past, pairs.months_ahead)
+    return training.Examples(sequences, encode_targets(state, pairs.later.scores))
+
+
+def _sequences(state: State, past: History, months_ahead: Floats) -> Sequences:
+    def encode(steps: History) -> Floats:
+        covariates = steps.baseline(lambda table: encode_covariates(unnest("covariates", state), table))
+        inputs = np.column_stack([steps.running(lambda visits: _visit_inputs(state, visits)), covariates])
+        return np.pad(inputs, [(0, 0), (0, -(inputs.shape[1] + 1) % INPUT_BLOCK)])
+
+    return Sequences.up_to(past, encode_horizon(months_ahead), encode)
+
+
+def _visit_inputs(state: State, visits: Visits) -> Floats:
+    """The first four are the decayed means, on the scale of the targets."""
+    scores = encode_targets(state, visits.scores)
+    level = decayed_mean(visits, scores)
+    gap = np.where(visits.rank > 0, np.diff(visits.month, prepend=0), 0)
+    years = np.column_stack([gap, visits.month - visits.month[visits.first]]) / 12
+    states = [visits.state == Medication.ON, visits.state == Medication.OFF]
+    inputs = np.column_stack(
+        [level, scores - level, np.isnan(scores), np.isnan(level), *states, np.log1p(years)]
+    )
+    return np.nan_to_num(inputs)

@@ -1,0 +1,42 @@
+"""The paper's preprocessing of numeric columns: remove skew, standardise, then fill what is missing."""
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from pdforecast.arrays import Floats, Ints, State, nest, unnest
+from pdforecast.models.imputation import SIGNIFICANCE, complete, fit_soft_impute, mcar_p_values
+from pdforecast.models.skew import best_remedy, power_transform, remedies
+
+FURTHEST = 5.0  # standard deviations
+
+
+def fit_preprocessing(values: Floats, patient: Ints, rng: Generator) -> State:
+    """Learn every step from (rows, columns) sorted by patient. Scores start at 0, so 1 is added to all."""
+    powers = np.array([best_remedy(remedies(column + 1)).power for column in values.T])
+    state = {"power": powers, **fit_scale(power_transform(values + 1, powers))}
+    imputer = fit_soft_impute(_standardise(state, values), rng)
+    return state | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
+
+
+def preprocess(state: State, values: Floats) -> Floats:
+    """Standardised values with nothing missing."""
+    standard = _standardise(state, values)
+    filled = complete(unnest("imputer", state), standard)
+    return np.where(np.isnan(standard) & state["by_mean"], 0, filled).clip(-FURTHEST, FURTHEST)
+
+
+def fit_scale(values: Floats) -> State:
+    """Each column's `centre` and `spread`. The spread is 0 for one that is constant or never known."""
+    table = pd.DataFrame(values)
+    spread = table.std(ddof=0).where(table.max() > table.min(), 0.0)
+    return {"centre": table.mean().fillna(0.0).to_numpy(float), "spread": spread.to_numpy(float)}
+
+
+def standardise(scale: State, values: Floats) -> Floats:
+    """A column that never varied in training is 0, since nothing was learnt about it."""
+    return (values - scale["centre"]) / np.where(scale["spread"] > 0, scale["spread"], np.inf)
+
+
+def _standardise(state: State, values: Floats) -> Floats:
+    return standardise(state, power_transform(values + 1, state["power"])).clip(-FURTHEST, FURTHEST)
