@@ -20,6 +20,7 @@ from pdforecast.models.neural.kan.network import Network
 from pdforecast.models.neural.kan.training import Trainer, initial_state
 
 FULL = Architecture((5, 18), grid=4, linear_head=True, skip=True)
+PAPER = Architecture((45, 91, 183), grid=10, linear_head=True)
 SMALL = Architecture((8,), grid=5, skip=True)
 QUICK = Training(learning_rate=0.01, batch_size=64, max_epochs=3, patience=3)
 
@@ -85,7 +86,7 @@ def kernel_gradient(state, examples, training):
         network, replace(training, batch_size=len(examples.inputs)), examples, np.random.default_rng(0)
     )
     trainer.run_epoch()
-    network.weights[:] = trainer.moments[0] / (1 - kernel.BETA_1)
+    network.weights[:] = trainer.adam.moments[0] / (1 - kernel.BETA_1)
     return network.state(), trainer
 
 
@@ -147,7 +148,9 @@ def test_dropout_passes_back_through_the_units_that_it_kept(architecture):
     state, examples = random_state(architecture), random_examples(50)
     gradient, trainer = kernel_gradient(state, examples, replace(QUICK, dropout=0.3))
     place = np.argsort(np.random.default_rng(0).permutation(50))
-    keep = [trainer.keep[index + 1, place, :width] for index, width in enumerate(architecture.hidden)]
+    keep = [
+        trainer.tapes[0].keep[index + 1, place, :width] for index, width in enumerate(architecture.hidden)
+    ]
     assert_gradient(gradient, state, lambda state: reference_loss(state, examples, QUICK, keep))
 
 
@@ -157,7 +160,7 @@ def test_dropout_draws_afresh_at_its_rate():
     draws = []
     for _ in range(2):
         trainer.run_epoch()
-        draws.extend(trainer.keep[1:3, :64].reshape(4, -1).copy())
+        draws.extend(trainer.tapes[0].keep[1:3, :64].reshape(4, -1).copy())
     assert_array_equal(np.unique(draws), [0, 1.25])
     assert np.mean(draws) == pytest.approx(1, abs=0.02)
     assert_allclose(np.corrcoef(draws), np.eye(8), atol=0.07)
@@ -218,7 +221,7 @@ def test_a_row_gives_the_same_bits_anywhere(architecture):
     assert_array_equal([kan.predict(state, row[None])[0] for row in x], together)
 
 
-@pytest.mark.parametrize("architecture", [SMALL, Architecture((45, 91, 183), 10, linear_head=True)])
+@pytest.mark.parametrize("architecture", [SMALL, PAPER])
 def test_training_learns_curves_and_an_interaction(architecture):
     state = fit(architecture, Training(0.002, 32, max_epochs=40, patience=10, dropout=0.02, smoothness=1e-3))
     truth = curved_examples(1000, 2, noise=0)
@@ -257,6 +260,26 @@ def test_a_seed_repeats_whatever_runs_beside_it():
     assert not np.array_equal(together[0]["head"], together[1]["head"])
 
 
+def test_threads_change_no_prediction():
+    state, x = random_state(PAPER), random_examples(301).inputs
+    assert Network(state, threads=3).threads_for(len(x)) == 3
+    assert_array_equal(kan.predict(state, x, threads=3), kan.predict(state, x))
+
+
+def test_threads_take_the_same_steps_and_repeat_exactly():
+    training = replace(QUICK, learning_rate=1e-4, batch_size=150, dropout=0.2, smoothness=0.01)
+    trainers = [
+        Trainer(
+            Network(random_state(PAPER), threads), training, random_examples(310), np.random.default_rng(0)
+        )
+        for threads in (1, 3, 3)
+    ]
+    alone, shared, again = ([trainer.run_epoch() for _ in range(3)] for trainer in trainers)
+    assert [len(trainer.tapes) for trainer in trainers] == [1, 3, 3]
+    assert_allclose(shared, alone, rtol=1e-4)
+    assert shared == again
+
+
 @properties
 @given(architectures)
 def test_edges_add_up_to_the_network(architecture):
@@ -271,7 +294,7 @@ def test_edges_add_up_to_the_network(architecture):
 
 
 def test_parameter_counts():
-    paper = random_state(Architecture((45, 91, 183), 10, linear_head=True), 27, 4)
+    paper = random_state(PAPER, 27, 4)
     assert kan.parameter_counts(paper) == [27 * 45 * 13, 45 * 91 * 13, 91 * 183 * 13, 736]
     assert kan.parameter_counts(random_state(SMALL)) == [6 * 8 * 8, 8 * 3 * 8, 6 * 3]
 
@@ -299,8 +322,14 @@ def test_a_damaged_state_is_refused(name, damage):
         kan.predict(state, np.zeros((2, 6)))
 
 
-@pytest.mark.parametrize("change", [{"skip": np.zeros((6, 2), "f")}, {"spline_0": np.zeros((6, 3, 5), "f")}])
-def test_a_wrong_skip_or_too_few_knots_is_refused(change):
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"skip": np.zeros((6, 2), "f")},
+        *({"spline_0": np.zeros((6, knots, 5), "f")} for knots in (3, 100_004)),
+    ],
+)
+def test_a_wrong_skip_or_grid_is_refused(change):
     with pytest.raises(ValueError, match="is shaped"):
         kan.predict(random_state(FULL) | change, np.zeros((2, 6)))
 
@@ -346,7 +375,7 @@ def test_no_kind_of_array_compiles_a_second_kernel():
     frozen.flags.writeable = False
     for inputs in frozen, np.asfortranarray(x), x.astype(float), x.astype(int), x[:1], x[:0]:
         kan.predict(state, inputs)
-    assert len(kernel.run.signatures) == 1
+    assert len(kernel.run.__wrapped__.signatures) == 1
 
 
 PREDICT_ALOUD = """
@@ -358,8 +387,8 @@ with progress.listening(types.SimpleNamespace(say=print)):
 """
 
 
-def predict_in_new_process(**environment):
-    command = [sys.executable, "-c", PREDICT_ALOUD]
+def predict_in_new_process(first="", **environment):
+    command = [sys.executable, "-c", first + PREDICT_ALOUD]
     return subprocess.run(
         command, env=os.environ | environment, capture_output=True, text=True, check=True
     ).stdout
@@ -379,3 +408,11 @@ def test_the_kernel_runs_with_nowhere_to_cache_it(tmp_path):
     )
     assert output.startswith("Compiling")
     assert output.endswith("[[2.]]\n")
+
+
+def test_the_kernel_runs_when_its_cache_does_not_fit_on_the_disk(tmp_path):
+    pytest.importorskip("resource")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))"
+    output = predict_in_new_process(limit, NUMBA_CACHE_DIR=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")
+    assert output.endswith("[[2.]]\n")
+    assert not list(tmp_path.rglob("*.nbc"))

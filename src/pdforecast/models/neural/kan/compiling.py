@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 from numba import njit
@@ -11,13 +12,14 @@ from pdforecast.progress import say
 
 # The kernel allocates nothing, so it needs no reference counts. Those, and wrappers that nothing
 # calls, would take much of the time to compile.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: Any = {**_OPTIONS, "no_cpython_wrapper": True}
 
-inner = njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+inner: Any = njit(**_INNER)
+inlined: Any = njit(forceinline=True, **_INNER)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Announcer(event.Listener):
     """Numba raises its compile event only after it has missed the cache."""
 
     def __init__(self, kernel: Any, message: str) -> None:
@@ -40,6 +42,13 @@ def entry_point(purpose: str) -> Callable[[Callable[..., Any]], Any]:
             kernel.enable_caching()
         message = f"Compiling the KAN's {purpose} for this processor. This takes a few seconds, once."
         event.register("numba:compile", _Announcer(kernel, message))
-        return kernel
+
+        @wraps(kernel, updated=())
+        def call(*arguments: Any) -> Any:
+            with suppress(OSError):  # compiled, but not yet run, and the disk has no room to cache it
+                return kernel(*arguments)
+            return kernel(*arguments)
+
+        return call
 
     return decorate

@@ -1,46 +1,69 @@
 """The compiled loops: forward pass, backward pass and Adam. They trust every shape they are given.
 
-All weights lie in one flat array, which a table of `LAYER` records describes. A layer's weights
-are shaped (inputs, knots, width), where `width` is its outputs padded with zeros to whole vectors.
+All weights lie in one flat array, which a table of `LAYER` records describes. A layer's outputs are
+padded with zeros to `width`, a whole number of vectors, and its weights are shaped
+(inputs, width / LANES, knots, LANES): the four knots that a value touches are neighbours.
 Rows pass through the whole network `TILE` at a time, so that their activations stay in cache.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.models.neural.kan.compiling import entry_point, inlined, inner
-from pdforecast.models.neural.kan.lanes import LANES, clip, floor, load, spread, sqrt, store, total
+from pdforecast.models.neural.kan.lanes import LANES, clip, floor, item, load, spread, sqrt, store, total
 
 SPAN = 3.0  # the grid covers -SPAN to SPAN
 TILE = 64
 GROUP = 4  # inputs taken in one sweep over a tile: few enough that their weights stay in cache
+VALUES, SLOPES, BASIS_ROW = 0, 4 * LANES, 8 * LANES  # a row's place in `Work.basis`
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
-TINY = 1e-15  # Adam's moments are kept from decaying into denormal numbers, which are slow
+TINY = 1e-15  # keeps Adam's moments from decaying into denormal numbers, which are slow
 
 SPLINE, HEAD, SKIP = range(3)
-# `source` and `target` number the activations that a layer reads and adds to.
-LAYER = np.dtype(
-    [(name, np.int64) for name in ("kind", "inputs", "knots", "width", "start", "source", "target")]
-)
-# For each row of a tile, the basis array holds these vectors, whose lanes are inputs.
-VALUES, SLOPES, BASIS_ROW = 0, 4 * LANES, 8 * LANES
+# `start` is a place in the weights; a layer reads the activations `source` and writes `target`.
+LAYER = np.dtype([(name, int) for name in ("kind", "inputs", "width", "knots", "start", "source", "target")])
 
 Layer: TypeAlias = Any
 Vector: TypeAlias = Any
 Four: TypeAlias = tuple[float, float, float, float]
 
 
+class Work(NamedTuple):
+    """A network, and one thread's room to run a tile through it."""
+
+    layers: Any
+    weights: Floats
+    activations: Floats  # (layers + 1, TILE, widest)
+    cells: Ints  # for each row, one vector: where LANES inputs' first knots lie along their edges
+    basis: Floats  # for each row, eight vectors: those inputs' four B-splines, and their slopes
+
+
+class Tape(NamedTuple):
+    """One thread's room for the backward pass."""
+
+    gradient: Floats  # like the weights
+    errors: Floats  # like the activations: half the derivative of the squared error by each
+    keep: Floats  # like the activations: the factor that dropout gave each
+
+
+class Adam(NamedTuple):
+    gradients: Floats  # (threads, weights)
+    moments: Floats  # (2, weights)
+    rate: float
+    decay: float
+    smoothness: float
+
+
 @inner
-def _evaluate_basis(layer: Layer, x: Floats, first: int, rows: int, cells: Ints, basis: Floats) -> None:
-    """For the inputs from `first` on, find the grid cell and the four B-splines that are not zero."""
-    grid = layer.knots - 3
+def _evaluate_basis(layer: Layer, work: Work, first: int, rows: int) -> None:
+    """For LANES inputs from `first` on, find the grid cell and the four B-splines that reach it."""
+    grid, basis = layer.knots - 3, work.basis
     for row in range(rows):
-        position = load(x, (row, first)) * (grid / (2 * SPAN)) + grid / 2
-        inside = clip(position, 0.0, grid)
-        cell = floor(clip(position, 0.0, grid - 1))
-        store(cells, row * LANES, cell)
+        position = load(work.activations, (layer.source, row, first)) * (grid / (2 * SPAN)) + grid / 2
+        inside, cell = clip(position, 0.0, grid), floor(clip(position, 0.0, grid - 1))
+        store(work.cells, row * LANES, cell * LANES)
         t, beyond = inside - cell, position - inside  # beyond the grid, follow the tangent
         s = 1.0 - t
         d0, d1, d2, d3 = -0.5 * s * s, t * (1.5 * t - 2.0), s * (2.0 - 1.5 * s), 0.5 * t * t
@@ -58,266 +81,250 @@ def _evaluate_basis(layer: Layer, x: Floats, first: int, rows: int, cells: Ints,
 
 @inlined
 def _four(basis: Floats, at: int) -> Four:
-    return (
-        basis[np.uint64(at)],
-        basis[np.uint64(at + LANES)],
-        basis[np.uint64(at + 2 * LANES)],
-        basis[np.uint64(at + 3 * LANES)],
-    )
+    return item(basis, at), item(basis, at + LANES), item(basis, at + 2 * LANES), item(basis, at + 3 * LANES)
 
 
 @inlined
-def _blend(weights: Floats, at: int, width: int, factors: Four) -> Vector:
-    """The weighted sum of four consecutive knots' coefficients."""
+def _blend(weights: Floats, at: int, factors: Four) -> Vector:
+    """A weighted sum of four neighbouring knots' coefficients, for LANES outputs."""
     a, b, c, d = factors
-    near = a * load(weights, at) + b * load(weights, at + width)
-    return near + c * load(weights, at + 2 * width) + d * load(weights, at + 3 * width)
+    near = a * load(weights, at) + b * load(weights, at + LANES)
+    return near + c * load(weights, at + 2 * LANES) + d * load(weights, at + 3 * LANES)
 
 
 @inner
-def _spline_forward(
-    layer: Layer, weights: Floats, x: Floats, y: Floats, rows: int, cells: Ints, basis: Floats
-) -> None:
-    width, edge = layer.width, layer.knots * layer.width
+def _spline_forward(layer: Layer, work: Work, rows: int) -> None:
+    weights, cells, basis, y = work.weights, work.cells, work.basis, work.activations[layer.target]
+    width, knots, edges = layer.width, layer.knots, layer.width * layer.knots
     for i in range(0, layer.inputs, GROUP):
-        lane, start = i % LANES, layer.start + i * edge
+        lane, start = i % LANES, layer.start + i * edges
         if lane == 0:
-            _evaluate_basis(layer, x, i, rows, cells, basis)
+            _evaluate_basis(layer, work, i, rows)
         for row in range(rows):
             cell, at = row * LANES + lane, row * BASIS_ROW + VALUES + lane
-            a, a_values = start + cells[np.uint64(cell)] * width, _four(basis, at)
-            b, b_values = start + edge + cells[np.uint64(cell + 1)] * width, _four(basis, at + 1)
-            c, c_values = start + 2 * edge + cells[np.uint64(cell + 2)] * width, _four(basis, at + 2)
-            d, d_values = start + 3 * edge + cells[np.uint64(cell + 3)] * width, _four(basis, at + 3)
+            a, a_values = start + item(cells, cell), _four(basis, at)
+            b, b_values = start + edges + item(cells, cell + 1), _four(basis, at + 1)
+            c, c_values = start + 2 * edges + item(cells, cell + 2), _four(basis, at + 2)
+            d, d_values = start + 3 * edges + item(cells, cell + 3), _four(basis, at + 3)
             for out in range(0, width, LANES):
-                ab = _blend(weights, a + out, width, a_values) + _blend(weights, b + out, width, b_values)
-                cd = _blend(weights, c + out, width, c_values) + _blend(weights, d + out, width, d_values)
+                block = out * knots
+                ab = _blend(weights, a + block, a_values) + _blend(weights, b + block, b_values)
+                cd = _blend(weights, c + block, c_values) + _blend(weights, d + block, d_values)
                 store(y, (row, out), load(y, (row, out)) + (ab + cd))
 
 
 @inner
-def _spline_backward(
-    layer: Layer,
-    weights: Floats,
-    gradient: Floats,
-    x: Floats,
-    dx: Floats,
-    dy: Floats,
-    rows: int,
-    cells: Ints,
-    basis: Floats,
-) -> None:
-    width, knots, inputs, start, hidden = (
-        layer.width,
-        layer.knots,
-        layer.inputs,
-        layer.start,
-        layer.source > 0,
-    )
-    per_cell = np.float32((knots - 3) / (2 * SPAN))
+def _spline_backward(layer: Layer, work: Work, tape: Tape, rows: int) -> None:
+    gradient, dx, dy = tape.gradient, tape.errors[layer.source], tape.errors[layer.target]
+    width, knots, inputs, start = layer.width, layer.knots, layer.inputs, layer.start
+    hidden, cells_per_unit = layer.source > 0, np.float32((knots - 3) / (2 * SPAN))
     for first in range(0, inputs, GROUP):
         if first % LANES == 0:
-            _evaluate_basis(layer, x, first, rows, cells, basis)
+            _evaluate_basis(layer, work, first, rows)
         for row in range(rows):
             for i in range(first, min(first + GROUP, inputs)):
-                lane = i % LANES
-                cell = start + (i * knots + cells[np.uint64(row * LANES + lane)]) * width
-                a, b, c, d = _four(basis, row * BASIS_ROW + VALUES + lane)
+                lane, pull = i % LANES, spread(0.0)
+                cell = start + i * width * knots + item(work.cells, row * LANES + lane)
+                a, b, c, d = _four(work.basis, row * BASIS_ROW + VALUES + lane)
+                slopes = _four(work.basis, row * BASIS_ROW + SLOPES + lane)
                 for out in range(0, width, LANES):
-                    error, at = load(dy, (row, out)), cell + out
+                    error, at = load(dy, (row, out)), cell + out * knots
+                    if hidden:
+                        pull += _blend(work.weights, at, slopes) * error
                     store(gradient, at, load(gradient, at) + a * error)
-                    store(gradient, at + width, load(gradient, at + width) + b * error)
-                    store(gradient, at + 2 * width, load(gradient, at + 2 * width) + c * error)
-                    store(gradient, at + 3 * width, load(gradient, at + 3 * width) + d * error)
+                    store(gradient, at + LANES, load(gradient, at + LANES) + b * error)
+                    store(gradient, at + 2 * LANES, load(gradient, at + 2 * LANES) + c * error)
+                    store(gradient, at + 3 * LANES, load(gradient, at + 3 * LANES) + d * error)
                 if hidden:
-                    slopes, pull = _four(basis, row * BASIS_ROW + SLOPES + lane), spread(0.0)
-                    for out in range(0, width, LANES):
-                        pull += _blend(weights, cell + out, width, slopes) * load(dy, (row, out))
-                    dx[row, np.uint64(i)] = total(pull) * per_cell
+                    dx[row, i] = total(pull) * cells_per_unit
 
 
 @inner
-def _linear_forward(layer: Layer, weights: Floats, x: Floats, y: Floats, rows: int) -> None:
+def _linear_forward(layer: Layer, work: Work, rows: int) -> None:
     """The bias follows the last input's weights. A skip's bias stays at zero."""
+    x, y = work.activations[layer.source], work.activations[layer.target]
     width, inputs = layer.width, layer.inputs
     for out in range(0, width, LANES):
         start = layer.start + out
         for row in range(rows):
-            value = load(weights, start + inputs * width)
+            value = load(work.weights, start + inputs * width)
             for i in range(inputs):
-                value += x[row, i] * load(weights, start + i * width)
+                value += x[row, i] * load(work.weights, start + i * width)
             store(y, (row, out), load(y, (row, out)) + value)
 
 
 @inner
-def _linear_backward(
-    layer: Layer, weights: Floats, gradient: Floats, x: Floats, dx: Floats, dy: Floats, rows: int
-) -> None:
+def _linear_backward(layer: Layer, work: Work, tape: Tape, rows: int) -> None:
+    x, dx, dy = work.activations[layer.source], tape.errors[layer.source], tape.errors[layer.target]
     width, inputs, start = layer.width, layer.inputs, layer.start
     for i in range(inputs + (layer.kind == HEAD)):
         for out in range(0, width, LANES):
-            at = start + i * width + out
-            value = load(gradient, at)
+            value = load(tape.gradient, start + i * width + out)
             for row in range(rows):
                 value += (x[row, i] if i < inputs else np.float32(1)) * load(dy, (row, out))
-            store(gradient, at, value)
+            store(tape.gradient, start + i * width + out, value)
     for row in range(rows if layer.source > 0 else 0):
         for i in range(inputs):
             pull = spread(0.0)
             for out in range(0, width, LANES):
-                pull += load(weights, start + i * width + out) * load(dy, (row, out))
+                pull += load(work.weights, start + i * width + out) * load(dy, (row, out))
             dx[row, i] = total(pull)
 
 
 @inner
-def _forward(
-    layer: Layer, weights: Floats, activations: Floats, rows: int, cells: Ints, basis: Floats
-) -> None:
-    x, y = activations[layer.source], activations[layer.target]
+def _forward(layer: Layer, work: Work, rows: int) -> None:
     if layer.kind != SKIP:
         for out in range(0, layer.width, LANES):
             for row in range(rows):
-                store(y, (row, out), spread(0.0))
+                store(work.activations, (layer.target, row, out), spread(0.0))
     if layer.kind == SPLINE:
-        _spline_forward(layer, weights, x, y, rows, cells, basis)
+        _spline_forward(layer, work, rows)
     else:
-        _linear_forward(layer, weights, x, y, rows)
+        _linear_forward(layer, work, rows)
 
 
 @entry_point("forward pass")
-def run(
-    layers: Any,
-    weights: Floats,
-    activations: Floats,
-    cells: Ints,
-    basis: Floats,
-    inputs: Floats,
-    outputs: Floats,
-) -> None:
+def run(work: Work, inputs: Floats, outputs: Floats) -> None:
     """Fill `outputs` with the network's value at each row of `inputs`."""
     for first in range(0, len(inputs), TILE):
         rows = min(TILE, len(inputs) - first)
         for row in range(rows):
             for i in range(inputs.shape[1]):
-                activations[0, row, i] = inputs[first + row, i]
-        for layer in layers:
-            _forward(layer, weights, activations, rows, cells, basis)
+                work.activations[0, row, i] = inputs[first + row, i]
+        for layer in work.layers:
+            _forward(layer, work, rows)
         for row in range(rows):
             for out in range(outputs.shape[1]):
-                outputs[first + row, out] = activations[-1, row, out]
+                outputs[first + row, out] = work.activations[-1, row, out]
 
 
 @inner
-def _draw_dropout(keep: Floats, rows: int, width: int, dropout: float, seed: int) -> None:
-    """Zero for a dropped unit and 1 / (1 - dropout) for a kept one, from a hash of its place."""
-    threshold, kept = np.uint32(dropout * 2**32), np.float32(1 / (1 - dropout))
-    for row in range(rows):
-        for i in range(width):
-            bits = np.uint64(seed + row * width + i) * np.uint64(0x9E3779B97F4A7C15)
+def _draw_dropout(layer: Layer, keep: Floats, examples: Ints, dropout: float, seed: int) -> None:
+    """Zero for a dropped unit, else 1 / (1 - dropout), by a SplitMix64 hash of example and unit."""
+    threshold, kept = np.uint64(dropout * 2.0**64), np.float32(1 / (1 - dropout))
+    for row in range(len(examples)):
+        counter = seed + (examples[row] * len(keep) + layer.target) * keep.shape[2]
+        factors = keep[layer.target, row]
+        for unit in range(layer.width):
+            bits = np.uint64(counter + unit) * np.uint64(0x9E3779B97F4A7C15)
             bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            keep[row, i] = kept if np.uint32(bits >> np.uint64(32)) >= threshold else np.float32(0)
+            factors[unit] = kept if bits >= threshold else np.float32(0)
 
 
 @inner
-def _multiply(values: Floats, factors: Floats, rows: int, width: int) -> None:
+def _drop(layer: Layer, values: Floats, keep: Floats, rows: int) -> None:
     for row in range(rows):
-        for i in range(0, width, LANES):
-            store(values, (row, i), load(values, (row, i)) * load(factors, (row, i)))
+        for unit in range(0, layer.width, LANES):
+            at = (layer.target, row, unit)
+            store(values, at, load(values, at) * load(keep, at))
+
+
+@inner
+def _compare(work: Work, tape: Tape, targets: Floats, examples: Ints) -> tuple[float, int]:
+    """Start the backward pass. Returns the sum of squared errors, and the targets observed."""
+    squares, observed = 0.0, 0
+    for row in range(len(examples)):
+        for out in range(targets.shape[1]):
+            target = targets[examples[row], out]
+            known = target == target  # not NaN
+            error = work.activations[-1, row, out] - target if known else np.float32(0)
+            tape.errors[-1, row, out] = error
+            squares, observed = squares + error * error, observed + known
+    return squares, observed
+
+
+@inner
+def _add_gradient(
+    work: Work, tape: Tape, inputs: Floats, targets: Floats, batch: Ints, dropout: float, seed: int
+) -> tuple[float, int]:
+    """Add half the gradient of the batch's summed squared error to the tape. Returns as `_compare`."""
+    squares, observed = 0.0, 0
+    undropped = len(work.activations) - 1 if dropout > 0 else 0  # the first activations that stay whole
+    for first in range(0, len(batch), TILE):
+        examples = batch[first : first + TILE]
+        rows = len(examples)
+        for row in range(rows):
+            example = inputs[examples[row]]
+            for i in range(len(example)):
+                work.activations[0, row, i] = example[i]
+        for layer in work.layers:
+            _forward(layer, work, rows)
+            if layer.target < undropped:
+                _draw_dropout(layer, tape.keep, examples, dropout, seed)
+                _drop(layer, work.activations, tape.keep, rows)
+        more_squares, more_observed = _compare(work, tape, targets, examples)
+        squares, observed = squares + more_squares, observed + more_observed
+        for layer in work.layers[::-1]:
+            if layer.target < undropped:
+                _drop(layer, tape.errors, tape.keep, rows)
+            if layer.kind == SPLINE:
+                _spline_backward(layer, work, tape, rows)
+            else:
+                _linear_backward(layer, work, tape, rows)
+    return squares, observed
 
 
 @inner
 def _penalise_bends(layer: Layer, weights: Floats, gradient: Floats, strength: float) -> None:
     """Add the gradient of strength / 2 times the squared second differences along each edge."""
-    width, knots = layer.width, layer.knots
-    for i in range(layer.inputs):
-        for out in range(0, width, LANES):
-            at = layer.start + i * knots * width + out
-            older = old = spread(0.0)
-            for knot in range(knots):
-                bend = spread(0.0)
-                if knot < knots - 2:
-                    bend = load(weights, at) - 2.0 * load(weights, at + width) + load(weights, at + 2 * width)
-                store(gradient, at, load(gradient, at) + strength * (bend - 2.0 * old + older))
-                older, old, at = old, bend, at + width
+    length = layer.knots * LANES
+    for start in range(layer.start, layer.start + layer.inputs * layer.width * layer.knots, length):
+        older = old = spread(0.0)
+        for at in range(start, start + length, LANES):
+            bend = spread(0.0)
+            if at + 2 * LANES < start + length:
+                bend = load(weights, at) - 2.0 * load(weights, at + LANES) + load(weights, at + 2 * LANES)
+            store(gradient, at, load(gradient, at) + strength * (bend - 2.0 * old + older))
+            older, old = old, bend
 
 
 @inner
-def _adam(
-    weights: Floats, gradient: Floats, moments: Floats, step: int, scale: float, rate: float, decay: float
-) -> None:
-    """One step on `scale * gradient + decay * weights`. It leaves the gradient at zero."""
-    unbias = np.sqrt(1 - BETA_2 ** float(step))
-    rate, epsilon = rate * unbias / (1 - BETA_1 ** float(step)), EPSILON * unbias
-    for at in range(0, len(weights), LANES):
-        weight = load(weights, at)
-        slope = scale * load(gradient, at) + decay * weight
-        mean = BETA_1 * load(moments, (0, at)) + (1 - BETA_1) * slope
+def _take_step(work: Work, adam: Adam, observed: int, step: int) -> None:
+    """Move the weights down the threads' summed gradients and the penalties; zero the gradients."""
+    observed = max(observed, 1)
+    for layer in work.layers:
+        if adam.smoothness > 0 and layer.kind == SPLINE:
+            _penalise_bends(layer, work.weights, adam.gradients[0], adam.smoothness * observed)
+    unbias = (1 - BETA_2 ** float(step)) ** 0.5
+    rate, epsilon = adam.rate * unbias / (1 - BETA_1 ** float(step)), EPSILON * unbias
+    for at in range(0, len(work.weights), LANES):
+        weight = load(work.weights, at)
+        slope = adam.decay * weight
+        for thread in range(len(adam.gradients)):
+            slope += (2 / observed) * load(adam.gradients, (thread, at))
+            store(adam.gradients, (thread, at), spread(0.0))
+        mean = BETA_1 * load(adam.moments, (0, at)) + (1 - BETA_1) * slope
         mean = mean - clip(mean, -TINY, TINY)
-        square = BETA_2 * load(moments, (1, at)) + ((1 - BETA_2) * slope * slope + TINY**2)
-        store(weights, at, weight - rate * mean / (sqrt(square) + epsilon))
-        store(moments, (0, at), mean)
-        store(moments, (1, at), square)
-        store(gradient, at, spread(0.0))
+        square = BETA_2 * load(adam.moments, (1, at)) + ((1 - BETA_2) * slope * slope + TINY**2)
+        store(work.weights, at, weight - rate * mean / (sqrt(square) + epsilon))
+        store(adam.moments, (0, at), mean)
+        store(adam.moments, (1, at), square)
 
 
 @entry_point("training loop")
 def run_epoch(
-    layers: Any,
-    weights: Floats,
-    activations: Floats,
-    cells: Ints,
-    basis: Floats,
-    gradient: Floats,
-    moments: Floats,
-    errors: Floats,
-    keep: Floats,
+    work: Work,
+    tape: Tape,
+    adam: Adam,
     inputs: Floats,
     targets: Floats,
     order: Ints,
     batch_size: int,
-    rate: float,
     dropout: float,
-    decay: float,
-    smoothness: float,
-    step: int,
     seed: int,
+    step: int,
 ) -> float:
     """Take a step for each batch of `order`, and return the sum of squared errors on the way."""
-    squares, depth = 0.0, len(activations) - 1
-    for batch in range(0, len(order), batch_size):
-        end, observed = min(batch + batch_size, len(order)), 0
-        for first in range(batch, end, TILE):
-            rows = min(TILE, end - first)
-            for row in range(rows):
-                example = order[first + row]
-                for i in range(inputs.shape[1]):
-                    activations[0, row, i] = inputs[example, i]
-            for layer in layers:
-                _forward(layer, weights, activations, rows, cells, basis)
-                if dropout > 0 and layer.target < depth:
-                    _draw_dropout(keep[layer.target], rows, layer.width, dropout, seed)
-                    _multiply(activations[layer.target], keep[layer.target], rows, layer.width)
-                    seed += rows * layer.width
-            for row in range(rows):
-                for out in range(targets.shape[1]):
-                    target = targets[order[first + row], out]
-                    error = activations[depth, row, out] - target if target == target else np.float32(0)
-                    errors[depth, row, out] = error
-                    squares += error * error
-                    observed += target == target
-            for index in range(len(layers) - 1, -1, -1):
-                layer = layers[index]
-                x, dx, dy = activations[layer.source], errors[layer.source], errors[layer.target]
-                if dropout > 0 and layer.target < depth:
-                    _multiply(dy, keep[layer.target], rows, layer.width)
-                if layer.kind == SPLINE:
-                    _spline_backward(layer, weights, gradient, x, dx, dy, rows, cells, basis)
-                else:
-                    _linear_backward(layer, weights, gradient, x, dx, dy, rows)
-        observed, step = max(observed, 1), step + 1
-        for layer in layers:
-            if smoothness > 0 and layer.kind == SPLINE:
-                _penalise_bends(layer, weights, gradient, smoothness * observed)
-        _adam(weights, gradient, moments, step, 2 / observed, rate, decay)
+    squares = 0.0
+    for first in range(0, len(order), batch_size):
+        batch, step = order[first : first + batch_size], step + 1
+        more_squares, observed = _add_gradient(work, tape, inputs, targets, batch, dropout, seed)
+        _take_step(work, adam, observed, step)
+        squares += more_squares
     return squares
+
+
+# The two halves of a step, for threads that share a batch.
+add_gradient = entry_point("backward pass")(_add_gradient.py_func)
+take_step = entry_point("optimiser")(_take_step.py_func)

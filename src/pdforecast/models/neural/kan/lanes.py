@@ -2,7 +2,8 @@
 
 These are LLVM's generic vectors: one register with AVX-512, two with AVX2, four with NEON. Layers
 are only a few vectors wide, too short for the set-up and remainder of an auto-vectorised loop.
-Nothing here checks bounds, and no index may be negative.
+Nothing here checks bounds, and no index may be negative. Numba's cache watches only `kernel.py`,
+so a change here takes effect when that file changes too.
 """
 
 import operator
@@ -10,16 +11,19 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
+# Callers leave out an intrinsic's first argument, which its declared type does not know.
+intrinsic: Any = extending.intrinsic
 
-class VectorType(types.Type):  # type: ignore[misc]
+
+class VectorType(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Vector")
 
@@ -87,6 +91,17 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, _FLOATS), align=4, typ=_FLOATS)
 
     return _vector(array, index), generate
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.get_data_type(array.dtype)
+        return builder.load(_address(context, builder, signature, values, element), typ=element)
+
+    return array.dtype(array, index), generate
 
 
 @intrinsic

@@ -1,9 +1,9 @@
 """What a KAN's state holds, and the check that its arrays fit together.
 
-| Name                      | Shape                       |                             |
-| `spline_0`, `spline_1`... | (inputs, grid + 3, outputs) | each edge's coefficients    |
-| `head`, `bias`            | (inputs, outputs), (outputs,) | with a linear last layer  |
-| `skip`                    | (inputs, outputs)           | with a skip                 |
+spline_0, spline_1, ...   (inputs, grid + 3, outputs)     each edge's coefficients
+head, bias                (inputs, outputs), (outputs,)   if the last layer is linear
+skip                      (inputs, outputs)               if there is a skip
+losses                    (epochs, 2)                     on training and held-out examples
 """
 
 from itertools import count, pairwise, takewhile
@@ -11,6 +11,8 @@ from itertools import count, pairwise, takewhile
 import numpy as np
 
 from pdforecast.arrays import Floats, State
+
+FINEST_GRID = 100_000  # float32 must number the cells exactly
 
 
 def layer_names(state: State) -> list[str]:
@@ -50,8 +52,8 @@ def _check_array(name: str, array: Floats) -> None:
     axes = {"bias": 1, "head": 2, "skip": 2}.get(name, 3)
     if not isinstance(array, np.ndarray) or array.dtype != np.float32 or array.ndim != axes:
         raise ValueError(f"The KAN's {name} is not a float32 array with {axes} axes.")
-    if array.size == 0 or (axes == 3 and array.shape[1] < 4):
-        raise ValueError(f"The KAN's {name} is shaped {array.shape}, which is too small for a layer.")
+    if array.size == 0 or (axes == 3 and not 1 <= array.shape[1] - 3 <= FINEST_GRID):
+        raise ValueError(f"The KAN's {name} is shaped {array.shape}, which no layer can be.")
     if not np.isfinite(array).all():
         raise ValueError(f"The KAN's {name} holds a number that is not finite.")
 

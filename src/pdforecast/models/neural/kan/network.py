@@ -1,7 +1,10 @@
-"""A state laid out in memory as the kernel wants it."""
+"""A state laid out in memory as the kernel wants it, and the threads that may share its rows."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,34 +13,79 @@ from pdforecast.models.neural.kan import kernel
 from pdforecast.models.neural.kan.lanes import LANES
 from pdforecast.models.neural.kan.layers import as_rows, checked_widths, layer_names
 
+Result = TypeVar("Result")
 
-def predict(state: State, inputs: Floats) -> Floats:
+SMALLEST_SHARE = 10_000_000  # rows times weights: less is done sooner than a thread wakes
+
+
+def predict(state: State, inputs: Floats, threads: int = 1) -> Floats:
     """The network's outputs, shaped (rows, outputs). A ValueError if any shape or type is wrong."""
-    return Network(state).predict(inputs)
+    return Network(state, threads).predict(inputs)
 
 
 class Network:
-    """Padded weights, and room for one tile's activations. It serves one thread at a time."""
+    """Padded weights, and room for each of its threads. It serves one caller at a time."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, threads: int = 1) -> None:
+        if threads < 1:
+            raise ValueError(f"The KAN needs at least one thread, not {threads}.")
         self.widths = checked_widths(state)
-        self.layers, self.weights, self._views = _lay_out(state)
-        for name, view in self._views.items():
-            view[...] = state[name]
-        self.activations = aligned_zeros(len(self.widths), kernel.TILE, _padded(max(self.widths), LANES))
-        cells = aligned_zeros(kernel.TILE * LANES).view(np.int32)
-        basis = aligned_zeros(kernel.TILE * kernel.BASIS_ROW)
-        self.arrays = (self.layers, self.weights, self.activations, cells, basis)
+        self._shapes = {name: state[name].shape for name in _links(state)}
+        blocks = [_pack(state[name], state["bias"] if name == "head" else 0) for name in self._shapes]
+        self.layers = _describe(state, blocks)
+        self.weights = aligned_zeros(sum(block.size for block in blocks))
+        for layer, block in zip(self.layers, blocks, strict=True):
+            self._block(layer)[...] = block
+        self.work = [self._make_room() for _ in range(threads)]
+        self._pool = ThreadPoolExecutor(threads)  # starts a thread only when given work
 
     def predict(self, inputs: Floats) -> Floats:
         inputs = as_rows("inputs", inputs, self.widths[0])
         outputs = np.empty((len(inputs), self.widths[-1]), np.float32)
-        kernel.run(*self.arrays, inputs, outputs)
+        self.share(
+            len(inputs), lambda thread, rows: kernel.run(self.work[thread], inputs[rows], outputs[rows])
+        )
         return outputs
 
     def state(self) -> State:
         """A copy of the weights, without their padding."""
-        return {name: view.copy() for name, view in self._views.items()}
+        state = {}
+        for layer, (name, shape) in zip(self.layers, self._shapes.items(), strict=True):
+            block = self._block(layer).swapaxes(1, 2)
+            padded = block.reshape(*block.shape[:2], -1)
+            state[name] = padded[: shape[0], :, : shape[-1]].reshape(shape).copy()
+            if name == "head":
+                state["bias"] = padded[shape[0], 0, : shape[-1]].copy()
+        return state
+
+    def threads_for(self, rows: int) -> int:
+        return max(1, min(len(self.work), rows * len(self.weights) // SMALLEST_SHARE))
+
+    def share(self, rows: int, task: Callable[[int, slice], Result]) -> list[Result]:
+        """Call `task(thread, its rows)` on as many threads as the rows are worth, the first being this."""
+        threads = self.threads_for(rows)
+        size = -(-rows // threads)
+        others = [
+            self._pool.submit(copy_context().run, task, thread, slice(thread * size, (thread + 1) * size))
+            for thread in range(1, threads)
+        ]
+        return [task(0, slice(size)), *(other.result() for other in others)]
+
+    def _block(self, layer: Any) -> Floats:
+        shape = (
+            _stored_inputs(layer["inputs"], layer["knots"]),
+            layer["width"] // LANES,
+            layer["knots"],
+            LANES,
+        )
+        return self.weights[layer["start"] :][: math.prod(shape)].reshape(shape)
+
+    def _make_room(self) -> kernel.Work:
+        activations = aligned_zeros(len(self.widths), kernel.TILE, _padded(max(self.widths), LANES))
+        cells = aligned_zeros(kernel.TILE * LANES).view(np.int32)
+        return kernel.Work(
+            self.layers, self.weights, activations, cells, aligned_zeros(kernel.TILE * kernel.BASIS_ROW)
+        )
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -52,29 +100,31 @@ def _padded(size: int, multiple: int) -> int:
     return size + -size % multiple
 
 
-def _lay_out(state: State) -> tuple[Any, Floats, State]:
-    """The table of layers, their flat weights at zero, and where each of the state's arrays goes."""
-    names = layer_names(state)
-    links = {name: (index, index + 1) for index, name in enumerate(names)}
-    if "skip" in state:
-        links["skip"] = (0, len(names))
-    shapes = [_padded_shape(state[name]) for name in links]
-    starts = np.cumsum([0, *map(math.prod, shapes)])
-    layers, weights, views = np.zeros(len(links), kernel.LAYER), aligned_zeros(starts[-1]), {}
-    for index, (name, shape) in enumerate(zip(links, shapes, strict=True)):
-        kind = {"head": kernel.HEAD, "skip": kernel.SKIP}.get(name, kernel.SPLINE)
-        inputs, outputs = len(state[name]), state[name].shape[-1]
-        layers[index] = (kind, inputs, *shape[1:], starts[index], *links[name])
-        block = weights[starts[index] : starts[index + 1]].reshape(shape)[..., :outputs]
-        views[name] = block[:inputs] if kind == kernel.SPLINE else block[:inputs, 0]
-        if kind == kernel.HEAD:
-            views["bias"] = block[inputs, 0]
-    return layers, weights, views
-
-
-def _padded_shape(array: Floats) -> tuple[int, int, int]:
+def _stored_inputs(inputs: int, knots: int) -> int:
     """A spline layer takes its inputs in whole groups; a linear one has a row for its bias."""
-    width = _padded(array.shape[-1], LANES)
-    if array.ndim == 3:
-        return _padded(len(array), kernel.GROUP), array.shape[1], width
-    return len(array) + 1, 1, width
+    return _padded(inputs, kernel.GROUP) if knots > 1 else inputs + 1
+
+
+def _links(state: State) -> dict[str, tuple[int, int]]:
+    """Which activations each layer reads and writes, in the order that they run."""
+    links = {name: (index, index + 1) for index, name in enumerate(layer_names(state))}
+    return {**links, "skip": (0, len(links))} if "skip" in state else links
+
+
+def _pack(weights: Floats, bias: Floats | float) -> Floats:
+    """A layer's weights in the kernel's layout, where a linear layer has one knot."""
+    weights = weights.reshape(len(weights), -1, weights.shape[-1])
+    inputs, knots, outputs = weights.shape
+    padded = np.zeros((_stored_inputs(inputs, knots), knots, _padded(outputs, LANES)), np.float32)
+    padded[:inputs, :, :outputs], padded[inputs:, :, :outputs] = weights, bias
+    return padded.reshape(len(padded), knots, -1, LANES).swapaxes(1, 2)
+
+
+def _describe(state: State, blocks: list[Floats]) -> Any:
+    """The kernel's table of layers."""
+    records, start = [], 0
+    for (name, link), block in zip(_links(state).items(), blocks, strict=True):
+        kind = {"head": kernel.HEAD, "skip": kernel.SKIP}.get(name, kernel.SPLINE)
+        records.append((kind, len(state[name]), block.shape[1] * LANES, block.shape[2], start, *link))
+        start += block.size
+    return np.array(records, kernel.LAYER)

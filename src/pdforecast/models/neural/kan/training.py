@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Ints, State
 from pdforecast.models.neural.kan import kernel
 from pdforecast.models.neural.kan.layers import as_rows
 from pdforecast.models.neural.kan.network import Network, aligned_zeros
@@ -61,13 +61,20 @@ class Examples(NamedTuple):
 
 
 def train(
-    architecture: Architecture, training: Training, examples: Examples, held_out: Examples, rng: Generator
+    architecture: Architecture,
+    training: Training,
+    examples: Examples,
+    held_out: Examples,
+    rng: Generator,
+    threads: int = 1,
 ) -> State:
     """The weights of the epoch that did best on `held_out`, and `losses` shaped (epochs, 2).
 
     If `held_out` has no observed target, the training examples stand in for it.
+    More `threads` share any batch that is large enough, which changes only how its sums round.
     """
-    network = Network(initial_state(architecture, examples.inputs.shape[-1], examples.targets.shape[-1], rng))
+    start = initial_state(architecture, examples.inputs.shape[-1], examples.targets.shape[-1], rng)
+    network = Network(start, threads)
     trainer = Trainer(network, training, examples, rng)
     held_out = _checked(held_out, network)
     judged = trainer.examples if np.isnan(held_out.targets).all() else held_out
@@ -102,37 +109,45 @@ class Trainer:
     """Adam's memory of one network, whose weights each epoch changes in place."""
 
     def __init__(self, network: Network, training: Training, examples: Examples, rng: Generator) -> None:
-        self.network, self.training, self.rng = network, training, rng
+        self.network, self.rng, self.steps = network, rng, 0
         self.examples = _checked(examples, network)
-        self.observed = max(np.count_nonzero(~np.isnan(self.examples.targets)), 1)
-        self.gradient, self.moments = (
-            aligned_zeros(len(network.weights)),
-            aligned_zeros(2, len(network.weights)),
-        )
-        self.errors, self.keep = (aligned_zeros(*network.activations.shape) for _ in range(2))
-        self.steps = 0
+        self.observed = max(int(np.count_nonzero(~np.isnan(self.examples.targets))), 1)
+        # Numba compiles anew for each type of number, so every setting gets one type.
+        self.batch_size, self.dropout = int(training.batch_size), float(training.dropout)
+        settings = map(float, (training.learning_rate, training.weight_decay, training.smoothness))
+        threads = network.threads_for(min(self.batch_size, len(self.examples.inputs)))
+        gradients, moments = (aligned_zeros(copies, len(network.weights)) for copies in (threads, 2))
+        self.adam = kernel.Adam(gradients, moments, *settings)
+        shape = network.work[0].activations.shape
+        self.tapes = [
+            kernel.Tape(gradient, aligned_zeros(*shape), aligned_zeros(*shape)) for gradient in gradients
+        ]
 
     def run_epoch(self) -> float:
         """One pass over the shuffled examples. Returns their mean squared error on the way."""
-        training, order = self.training, self.rng.permutation(len(self.examples.inputs))
-        squares = kernel.run_epoch(
-            *self.network.arrays,
-            self.gradient,
-            self.moments,
-            self.errors,
-            self.keep,
-            *self.examples,
-            order,
-            int(training.batch_size),
-            float(training.learning_rate),
-            float(training.dropout),
-            float(training.weight_decay),
-            float(training.smoothness),
-            self.steps,
-            int(self.rng.integers(2**62)),
-        )
-        self.steps += math.ceil(len(order) / training.batch_size)
-        return squares / self.observed
+        order, seed = self.rng.permutation(len(self.examples.inputs)), int(self.rng.integers(2**62))
+        run = self._run_shared if len(self.tapes) > 1 else self._run_alone
+        return run(order, seed) / self.observed
+
+    def _run_alone(self, order: Ints, seed: int) -> float:
+        """The whole epoch is one call, so that fits side by side do not queue for the GIL."""
+        room, before = (self.network.work[0], self.tapes[0], self.adam), self.steps
+        self.steps += math.ceil(len(order) / self.batch_size)
+        return kernel.run_epoch(*room, *self.examples, order, self.batch_size, self.dropout, seed, before)
+
+    def _run_shared(self, order: Ints, seed: int) -> float:
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
+        return sum(self._share_step(batch, seed) for batch in batches)
+
+    def _share_step(self, batch: Ints, seed: int) -> float:
+        def add_gradient(thread: int, rows: slice) -> tuple[float, int]:
+            room = (self.network.work[thread], self.tapes[thread])
+            return kernel.add_gradient(*room, *self.examples, batch[rows], self.dropout, seed)
+
+        squares, observed = map(sum, zip(*self.network.share(len(batch), add_gradient), strict=True))
+        self.steps += 1
+        kernel.take_step(self.network.work[0], self.adam, observed, self.steps)
+        return squares
 
 
 def _checked(examples: Examples, network: Network) -> Examples:
