@@ -15,7 +15,7 @@ from pdforecast.arrays import Bools, Floats, Ints, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
-from pdforecast.forecasting.assay_learning import Errors, apply_effect, correct, keep_parts, learn_effects
+from pdforecast.forecasting.assay_learning import Errors, apply_effect, cross_validate, keep_parts
 from pdforecast.scale import LABELS, PARTS
 
 FEWEST_PATIENTS = 30
@@ -37,10 +37,8 @@ def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints,
     if (count := len(np.unique(errors.patient))) < FEWEST_PATIENTS:
         reason = f"{count} patients have a sample before a scored visit, and it takes {FEWEST_PATIENTS}"
         return AssayFit({}, correction, f"Assays left out: {reason} to judge them.")
-    state, correction[sampled] = _cross_validate(errors, fold[sampled])
-    # Folds share most of their patients, so one lucky analyte among thousands can gain in all of them.
-    likely_real = state["trust"].max(axis=0) > 0.5
-    admitted = likely_real & (_standard_gain(errors, correction[sampled]) >= CONVINCING)
+    state, correction[sampled], _ = cross_validate(errors, fold[sampled])
+    admitted = admitted_parts(errors, state, correction[sampled])
     decision = _describe(errors, correction[sampled], state, admitted)
     return AssayFit(keep_parts(state, admitted) if admitted.any() else {}, correction * admitted, decision)
 
@@ -53,14 +51,13 @@ def assay_correction(state: State, past: History, months_ahead: Floats) -> Float
     return np.where(np.isnan(sample.month)[:, None], 0.0, apply_effect(state, sample.log2, months_ahead))
 
 
-def _cross_validate(errors: Errors, fold: Ints) -> tuple[State, Floats]:
-    """The effect learnt from everyone, and each pair's correction learnt without its fold."""
-    held_out = fold == np.unique(fold)[:, None]
-    *states, final = learn_effects(errors, np.vstack([~held_out, np.ones(len(fold), bool)]))
-    correction = np.zeros(errors.residuals.shape)
-    for state, rows in zip(states, held_out, strict=True):
-        correction[rows] = correct(state, errors.take(rows))
-    return final, correction
+def admitted_parts(errors: Errors, state: State, correction: Floats) -> Bools:
+    """The parts with a clear gain and a feature that is probably real.
+
+    The gain alone is not enough: folds share most of their patients, so one lucky analyte among thousands
+    can gain in all of them.
+    """
+    return (_standard_gain(errors, correction) >= CONVINCING) & (state["trust"].max(axis=0) > 0.5)
 
 
 def _standard_gain(errors: Errors, correction: Floats) -> Floats:
@@ -72,20 +69,16 @@ def _standard_gain(errors: Errors, correction: Floats) -> Floats:
 
 
 def _describe(errors: Errors, correction: Floats, state: State, admitted: Bools) -> str:
-    scored = np.isfinite(errors.residuals).sum(axis=0)
-    before, after = (
-        np.sqrt(np.nansum(miss**2, axis=0) / scored.clip(min=1))
-        for miss in (errors.residuals, errors.residuals - correction)
-    )
+    before, after = errors.rmse(), errors.rmse(correction)
     among = f"{len(np.unique(errors.patient)):,} sampled patients"
     if not admitted.any():
         return (
-            f"Assays left out: {len(errors.assays.analytes):,} analytes gave no convincing cross-validated gain "
-            f"in {among} (RMSE {before[scored > 0].mean():.3f} without them, {after[scored > 0].mean():.3f} with)."
+            f"Assays left out: in {among}, {len(errors.assays.analytes):,} analytes gave no convincing "
+            f"cross-validated gain (RMSE {np.nanmean(before):.3f} without, {np.nanmean(after):.3f} with)."
         )
     gains = "; ".join(
         f"{LABELS[PARTS[part]]} from {before[part]:.3f} to {after[part]:.3f}, led by {_leader(state, part)}"
-        for part in np.flatnonzero(admitted)
+        for part in np.flatnonzero(admitted).tolist()
     )
     return f"Assays used: in {among} they cut the cross-validated RMSE of {gains}."
 

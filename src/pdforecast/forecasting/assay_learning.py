@@ -1,7 +1,7 @@
 """Learning a sparse assay effect from forecast errors: screen every feature, then shrink the best."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,32 +32,64 @@ class Errors:
         """The errors, and which of `pairs` they are."""
         patient = pairs.past.patient
         sample = latest_at_or_before(assays.patient, assays.month, patient, pairs.past.month)
-        return cls(assays, sample, patient, pairs.months_ahead, residuals).take(sample >= 0), sample >= 0
+        usable = (sample >= 0) & np.isfinite(residuals).any(axis=1)
+        return cls(assays, sample, patient, pairs.months_ahead, residuals).take(usable), usable
+
+    def rmse(self, correction: Floats | float = 0.0) -> Floats:
+        """Of each part that is ever scored, after that correction. NaN for the others."""
+        scored = np.isfinite(self.residuals).sum(axis=0)
+        return np.sqrt(
+            np.nansum((self.residuals - correction) ** 2, axis=0) / np.where(scored, scored, np.nan)
+        )
 
     def take(self, rows: Bools) -> Self:
         names = ("sample", "patient", "months_ahead", "residuals")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
-def learn_effects(errors: Errors, training: Bools) -> list[State]:
-    """An effect for each row of `training`, (sets, pairs), learnt from those pairs alone.
+class CrossValidation(NamedTuple):
+    state: State  # learnt from everyone
+    correction: Floats  # (pairs, 4), each learnt without its fold
+    odds: Floats  # (folds, 4, features) from `weigh_features`
 
-    A set holds all of a patient's pairs or none, which lets the sets share one pass over the assays.
+
+def cross_validate(errors: Errors, fold: Ints) -> CrossValidation:
+    """Screening, scaling and shrinkage are all repeated without each fold."""
+    held_out = fold == np.unique(fold)[:, None]
+    odds = weigh_features(errors, np.vstack([~held_out, np.ones(len(fold), bool)]))
+    correction = np.zeros(errors.residuals.shape)
+    for rows, fold_odds in zip(held_out, odds[:-1], strict=True):
+        correction[rows] = _correct(_fit(errors.take(~rows), fold_odds), errors.take(rows))
+    return CrossValidation(_fit(errors, odds[-1]), correction, odds[:-1])
+
+
+def weigh_features(errors: Errors, training: Bools) -> Floats:
+    """The log odds that a feature's effect is real, (sets, 4, features): all abundances, then all presences.
+
+    Each row of `training`, (sets, pairs), holds all of a patient's pairs or none. The sets then share one
+    pass over the assays. The share of real features is found by EM, and taken to be at least one feature.
     """
-    scores = _screen(errors, training)
-    return [_fit(errors.take(rows), _trust(z)) for rows, z in zip(training, scores, strict=True)]
+    evidence = (_screen(errors, training) ** 2 * SLAB / (1 + SLAB) - np.log1p(SLAB)) / 2
+    real = np.ones(1)
+    for _ in range(5):
+        odds = evidence + np.log(real / evidence.shape[-1])
+        real = chance(odds).sum(axis=-1, keepdims=True).clip(min=1)
+    return odds
+
+
+def shortlist(odds: Floats) -> Ints:
+    """The likeliest features along the last axis, best first."""
+    return np.argsort(-odds, axis=-1, kind="stable")[..., :MOST_FEATURES]
+
+
+def chance(log_odds: Floats) -> Floats:
+    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def apply_effect(state: State, log2: Floats, months_ahead: Floats) -> Floats:
     """(origins, 4) corrections from the (origins, state's analytes) values in their samples."""
     years = np.minimum(months_ahead, state["longest"])[:, None] / 12
     return years * (np.nan_to_num(_features(state, log2) - state["centre"]) @ state["weights"])
-
-
-def correct(state: State, errors: Errors) -> Floats:
-    """The corrections for pairs of the cohort in which `state` was learnt."""
-    columns = errors.assays.analytes.index.get_indexer(state["analytes"])
-    return apply_effect(state, errors.assays.log2(columns)[errors.sample], errors.months_ahead)
 
 
 def keep_parts(state: State, parts: Bools) -> State:
@@ -77,7 +109,7 @@ def _features(state: State, log2: Floats) -> Floats:
 
 
 def _screen(errors: Errors, training: Bools) -> Floats:
-    """Score statistics clustered by patient, (sets, 4, features): all abundances, then all presences."""
+    """Score statistics clustered by patient, (sets, 4, features)."""
     from scipy.sparse import csr_array
 
     patients, first, patient = np.unique(errors.patient, return_index=True, return_inverse=True)
@@ -111,30 +143,20 @@ def _screen(errors: Errors, training: Bools) -> Floats:
 
 
 def _z(member: Floats, feature: Floats, constant: Floats, mean: Floats) -> Floats:
-    """Σu / √Σu² over each set's patients, for u = feature − mean × constant. A few patients cannot make it large."""
+    """Σu / √Σu² over each set's patients, for u = feature − mean × constant. It cannot exceed √patients."""
     total = member @ feature - mean * (member @ constant)
     uncentred = member @ feature**2
     spread = uncentred - 2 * mean * (member @ (feature * constant)) + mean**2 * (member @ constant**2)
     return total / np.sqrt(np.where(spread > 1e-10 * uncentred + 1e-20, spread, np.inf))
 
 
-def _trust(z: Floats) -> Floats:
-    """The log odds that each feature is real, (4, features), with the share of real ones found by EM."""
-    evidence = (z**2 * SLAB / (1 + SLAB) - np.log1p(SLAB)) / 2
-    count = z.shape[1]
-    real = np.ones((len(z), 1))
-    for _ in range(5):
-        odds = evidence + np.log(real / count)
-        real = _chance(odds).sum(axis=1, keepdims=True).clip(min=1)
-    return odds
+def _correct(state: State, errors: Errors) -> Floats:
+    columns = errors.assays.analytes.index.get_indexer(state["analytes"])
+    return apply_effect(state, errors.assays.log2(columns)[errors.sample], errors.months_ahead)
 
 
-def _chance(log_odds: Floats) -> Floats:
-    return (1 + np.tanh(log_odds / 2)) / 2
-
-
-def _fit(errors: Errors, trust: Floats) -> State:
-    best = np.argsort(-trust, axis=1, kind="stable")[:, :MOST_FEATURES]
+def _fit(errors: Errors, odds: Floats) -> State:
+    best = shortlist(odds)
     chosen = np.unique(best)
     presence, analyte = np.divmod(chosen, len(errors.assays.analytes))
     columns, column = np.unique(analyte, return_inverse=True)
@@ -144,11 +166,11 @@ def _fit(errors: Errors, trust: Floats) -> State:
     known = np.isfinite(features) * errors.months_ahead[:, None] ** 2
     centre = np.nansum(features * known, axis=0) / known.sum(axis=0).clip(min=1e-12)
     centred = np.nan_to_num(features - centre)
-    weights, chance = np.zeros((2, len(chosen), len(PARTS)))
+    weights, trust = np.zeros((2, len(chosen), len(PARTS)))
     for part, rows in enumerate(np.searchsorted(chosen, best)):
-        chance[rows, part] = _chance(trust[part, best[part]])
-        weights[rows, part] = _ridge(centred[:, rows], errors, part, chance[rows, part] * SLAB / (1 + SLAB))
-    return state | {"centre": centre, "weights": weights, "trust": chance}
+        trust[rows, part] = chance(odds[part, best[part]])
+        weights[rows, part] = _ridge(centred[:, rows], errors, part, trust[rows, part] * SLAB / (1 + SLAB))
+    return state | {"centre": centre, "weights": weights, "trust": trust}
 
 
 def _describe_features(errors: Errors, columns: Ints, log2: Floats, column: Ints) -> State:

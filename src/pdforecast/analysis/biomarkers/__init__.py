@@ -1,0 +1,1 @@
+"""Which analytes go with severity and progression, and whether assays improve forecasts."""

@@ -1,0 +1,127 @@
+"""Do assays improve forecasts? The stage that `fit` uses, cross-validated and set against chance."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.analysis.biomarkers.screen import ABUNDANCE, PRESENCE
+from pdforecast.analysis.metrics import ALL, AVERAGE, compare_rmse
+from pdforecast.arrays import Floats, Ints
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.splits import random_stream
+from pdforecast.data.targets import horizon_pairs, training_pairs
+from pdforecast.data.visits import latest_at_or_before
+from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS, admitted_parts
+from pdforecast.forecasting.assay_learning import Errors, chance, cross_validate, shortlist, weigh_features
+from pdforecast.forecasting.training import out_of_fold
+from pdforecast.parallel import one_blas_thread, run_all
+from pdforecast.scale import HORIZONS, PARTS
+
+CONVINCING_P = 0.01
+HALVINGS = 25
+_CLINICAL, _ASSAYS = "clinical", "with_assays"
+
+
+@dataclass(frozen=True, eq=False)
+class AssayGain:
+    by_part: pd.DataFrame  # RMSE without and with assays, and the gain with its interval; `average` first
+    null: Floats  # the average gain, each time that patients were given each other's assays
+    stability: pd.DataFrame  # a row per part and shortlisted feature, most stable first
+    admitted: bool  # whether the rule that `fit` uses lets the assays in
+    patients: int
+
+    @property
+    def overall(self) -> pd.Series:
+        return self.by_part.set_index("outcome").loc[AVERAGE]
+
+    @property
+    def p(self) -> float:
+        return float(1 + (self.null >= self.overall["gain"] - 1e-12).sum()) / (1 + len(self.null))
+
+    @property
+    def helps(self) -> bool:
+        return bool(self.admitted and self.p <= CONVINCING_P and self.overall["lower"] > 0)
+
+
+def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> AssayGain | None:
+    """None if too few patients have a sample before a scored visit."""
+    for pairs in (horizon_pairs(cohort, HORIZONS), training_pairs(cohort)):  # the second fits any schedule
+        errors, usable = Errors.of(cohort.assays, pairs, pairs.later.scores)
+        if len(np.unique(errors.patient)) >= FEWEST_PATIENTS:
+            pairs = pairs.take(usable)
+            forecast, fold = out_of_fold(cohort, model, seed, pairs)
+            errors = replace(errors, residuals=pairs.later.scores - forecast)
+            return judge_assays(errors, pairs.past.month, fold, permutations, seed)
+    return None
+
+
+def judge_assays(errors: Errors, origin_month: Floats, fold: Ints, permutations: int, seed: int) -> AssayGain:
+    with one_blas_thread():
+        state, correction, odds = cross_validate(errors, fold)
+        by_part, stability = _paired_gain(errors, correction, seed), _stability(errors, odds, seed)
+    null = run_all(partial(_chance_gain, errors, origin_month, fold, seed), range(permutations), "Permuting")
+    admitted = bool(admitted_parts(errors, state, correction).any())
+    return AssayGain(by_part, np.array(null), stability, admitted, len(np.unique(errors.patient)))
+
+
+def _paired_gain(errors: Errors, correction: Floats, seed: int) -> pd.DataFrame:
+    pair, part = np.nonzero(np.isfinite(errors.residuals))
+    targets = pd.DataFrame({"patient_id": errors.patient[pair], "outcome": pd.Index(PARTS)[part]})
+    targets = targets.assign(horizon=0.0, observed=errors.residuals[pair, part])
+    rows = pd.concat(
+        [
+            targets.assign(model=_CLINICAL, mean=0.0),
+            targets.assign(model=_ASSAYS, mean=correction[pair, part]),
+        ],
+        ignore_index=True,
+    )
+    table = compare_rmse(rows, _ASSAYS, seed)
+    table = table[(table["model"] == _CLINICAL) & (table["horizon"] == ALL)]
+    names = {
+        "rmse": _CLINICAL,
+        "difference": "gain",
+        "difference_lower": "lower",
+        "difference_upper": "upper",
+    }
+    table = table.rename(columns=names).assign(with_assays=table["rmse"] - table["difference"])
+    return table[["outcome", _CLINICAL, _ASSAYS, "gain", "lower", "upper"]].reset_index(drop=True)
+
+
+def _chance_gain(errors: Errors, origin_month: Floats, fold: Ints, seed: int, number: int) -> float:
+    """The gain when each patient gets another's whole series of samples."""
+    assays = errors.assays
+    patients, patient = np.unique(errors.patient, return_inverse=True)
+    donor = random_stream(seed, "permutation", number).permutation(patients)[patient]
+    latest = latest_at_or_before(assays.patient, assays.month, donor, origin_month)
+    swapped = replace(errors, sample=np.where(latest >= 0, latest, np.searchsorted(assays.patient, donor)))
+    return float(np.nanmean(errors.rmse() - errors.rmse(cross_validate(swapped, fold).correction)))
+
+
+def _stability(errors: Errors, odds: Floats, seed: int) -> pd.DataFrame:
+    """How often a feature is shortlisted: by the folds, and by both of two halves that share no patient."""
+    rng, analytes = random_stream(seed, "halves"), errors.assays.analytes
+    patients, patient = np.unique(errors.patient, return_inverse=True)
+    half = np.array([rng.permutation(len(patients)) % 2 == 0 for _ in range(HALVINGS)])[:, patient]
+    one, other = np.split(_listed(weigh_features(errors, np.vstack([half, ~half]))), 2)
+    folds = _listed(odds).mean(axis=0)
+    part, feature = np.nonzero(folds)
+    presence, analyte = np.divmod(feature, len(analytes))
+    table = {
+        "analyte": analytes.index[analyte],
+        "protein": analytes["protein"].to_numpy()[analyte],
+        "feature": np.where(presence, PRESENCE, ABUNDANCE),
+        "outcome": pd.Index(PARTS)[part],
+        "folds": folds[part, feature],
+        "both_halves": (one * other).mean(axis=0)[part, feature],
+        "chance_real": chance(odds[:, part, feature]).mean(axis=0),
+    }
+    return pd.DataFrame(table).sort_values(["both_halves", "chance_real"], ascending=False, ignore_index=True)
+
+
+def _listed(odds: Floats) -> Floats:
+    """1 for a shortlisted feature. It also takes some evidence, or a small panel would be listed whole."""
+    listed = np.zeros(odds.shape)
+    np.put_along_axis(listed, shortlist(odds), 1, axis=-1)
+    return listed * (odds > -np.log(odds.shape[-1]))

@@ -1,0 +1,116 @@
+"""The two questions put to every analyte, each as a regression over some of the samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.analysis.biomarkers.regression import FEWEST_SPARE, Regression
+from pdforecast.arrays import Floats, Ints
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.targets import WIDEST_WINDOW
+from pdforecast.models.covariates import encode_covariates, fit_covariates
+from pdforecast.models.features import decayed_mean
+from pdforecast.scale import MOTOR, PARTS, Medication
+
+SEVERITY, PROGRESSION = "severity", "progression"
+SHORTEST_FOLLOW_UP = 4.5  # months: a six-month visit counts even if it came early
+# Visit noise over the spread of true slopes, as variances: about 25 points² to 2.5 (points a year)².
+NOISE_YEARS = 10.0
+
+
+class Question(NamedTuple):
+    name: str
+    outcome: str
+    samples: Ints  # the assays' row behind each row of the regression
+    regression: Regression
+
+
+def pose_questions(cohort: Cohort, quality: Floats) -> list[Question]:
+    """Both questions for each part with enough data. `quality` is (samples, columns) to adjust for."""
+    covariates = encode_covariates(fit_covariates(cohort.patients), cohort.patients)
+    common = np.column_stack([covariates[cohort.assays.patient], quality, cohort.assays.month])
+    questions = [ask(cohort, part, common) for ask in (_severity, _progression) for part in range(len(PARTS))]
+    return [question for question in questions if len(question.samples) > FEWEST_SPARE]
+
+
+def first_samples(cohort: Cohort) -> tuple[Ints, Ints]:
+    """Each patient's first sample, and the visit from which progression is counted: then or soon after."""
+    assays, visits = cohort.assays, cohort.visits
+    patient, sample = np.unique(assays.patient, return_index=True)
+    since = assays.month[sample] - WIDEST_WINDOW
+    origin = np.searchsorted(visits.patient + 1j * visits.month, patient + 1j * since)
+    followed = np.append(visits.patient, -1)[origin] == patient
+    return sample[followed], origin[followed]
+
+
+def follow_up(cohort: Cohort, origins: Ints, part: int) -> pd.DataFrame:
+    """The part's scores from each origin on, with `origin` as a position in `origins`."""
+    visits = cohort.visits
+    position = pd.Index(visits.patient[origins]).get_indexer(visits.patient)
+    start = np.append(origins, len(visits))[position]
+    rows = np.flatnonzero((np.arange(len(visits)) >= start) & np.isfinite(visits.scores[:, part]))
+    table = {
+        "origin": position[rows],
+        "years": (visits.month[rows] - visits.month[start[rows]]) / 12,
+        "score": visits.scores[rows, part],
+        "on": (visits.state[rows] == Medication.ON).astype(float),
+    }
+    return pd.DataFrame(table)
+
+
+def _severity(cohort: Cohort, part: int, common: Floats) -> Question:
+    """The score at the visit of each sample. Each patient has the same weight in all."""
+    samples, rows = _nearest_scored(cohort, part)
+    patient = cohort.assays.patient[samples]
+    adjusters = [common[samples]]
+    if part == MOTOR:
+        adjusters.append(cohort.visits.state[rows, None] == [Medication.ON, Medication.OFF])
+    scores, weight = cohort.visits.scores[rows, part], 1 / np.bincount(patient)[patient]
+    return Question(SEVERITY, PARTS[part], samples, Regression(scores, np.hstack(adjusters), weight, patient))
+
+
+def _nearest_scored(cohort: Cohort, part: int) -> tuple[Ints, Ints]:
+    """The samples taken near a visit that scored the part, and those visits."""
+    assays, visits = cohort.assays, cohort.visits
+    scored = np.flatnonzero(np.isfinite(visits.scores[:, part]))
+    taken = pd.DataFrame({"patient": assays.patient.astype(np.int64), "month": assays.month})
+    seen = pd.DataFrame({"patient": visits.patient.astype(np.int64), "month": visits.month}).iloc[scored]
+    matched = pd.merge_asof(
+        taken.reset_index(names="sample").sort_values("month"),
+        seen.assign(visit=scored).sort_values("month"),
+        on="month",
+        by="patient",
+        direction="nearest",
+        tolerance=WIDEST_WINDOW,
+    ).dropna()
+    return matched["sample"].to_numpy(np.int64), matched["visit"].to_numpy(np.int64)
+
+
+def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
+    """The slope of the scores after the first sample, weighted by its precision.
+
+    Later samples are not used: by then the history has absorbed part of any marker's effect.
+    """
+    samples, origins = first_samples(cohort)
+    slopes = _slopes(follow_up(cohort, origins, part))
+    samples, past = samples[slopes.index], History(cohort, origins[slopes.index])
+    history = np.column_stack(
+        [past.running(lambda visits: decayed_mean(visits, visits.scores)), past.last_scores()[:, part]]
+    )
+    adjusters = [common[samples], np.nan_to_num(history), np.isnan(history)]
+    if part == MOTOR:  # a drift towards ON examinations flattens the slope
+        adjusters.append(np.column_stack([past.state == Medication.ON, slopes["on"]]))
+    weight = (slopes["spread"] / (slopes["spread"] + NOISE_YEARS)).to_numpy()
+    regression = Regression(slopes["score"].to_numpy(), np.hstack(adjusters), weight, past.patient)
+    return Question(PROGRESSION, PARTS[part], samples, regression)
+
+
+def _slopes(course: pd.DataFrame) -> pd.DataFrame:
+    """For each origin followed long enough: the yearly slopes of `score` and `on`, and Σ(years − mean)²."""
+    years = course.groupby("origin")["years"]
+    centred = course["years"] - years.transform("mean")
+    sums = course[["years", "score", "on"]].mul(centred, axis=0).groupby(course["origin"]).sum()
+    sums = sums[years.max() - years.min() >= SHORTEST_FOLLOW_UP / 12]
+    return sums[["score", "on"]].div(sums["years"], axis=0).assign(spread=sums["years"])

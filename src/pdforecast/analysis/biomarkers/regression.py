@@ -1,0 +1,106 @@
+"""Many weighted regressions at once, each with its own missing rows, tested with the patient as the unit.
+
+With the adjusters regressed out of feature x and outcome y, patient i brings information bᵢ = Σ w x² and
+the effect is Σ w x y / Σb. Its standard error is the sandwich, clustered by patient. Three things keep
+the far tail of p honest, where false-discovery control works:
+
+- the variance is scaled by patients / (patients − coefficients);
+- t has (Σb)² / Σb² − 1 degrees of freedom (Satterthwaite), which counts the patients who inform the effect;
+- p and the interval are never smaller than those of the classical test, which pools all patients'
+  residuals, because the few patients who lack an analyte can agree with each other by chance.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtr, stdtrit
+
+from pdforecast.arrays import Bools, Floats, Ints
+
+LEVEL = 0.95
+FEWEST_SPARE = 15  # patients beyond the number of coefficients
+FEWEST_FREEDOM = 3.0
+
+
+class Estimates(NamedTuple):
+    """One value for each feature. All but `patients` are NaN where it cannot be tested."""
+
+    effect: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+    p: Floats
+    patients: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """An outcome and what to adjust it for. An intercept is implied."""
+
+    outcome: Floats  # (rows,)
+    adjusters: Floats  # (rows, columns), which may be collinear
+    weight: Floats  # (rows,)
+    patient: Ints  # (rows,)
+
+    def test(self, features: Floats) -> Estimates:
+        """Add each column of (rows, features) to the regression in turn, without the rows where it is NaN."""
+        weight = self.weight[:, None] * ~np.isnan(features)
+        x, y = self._adjust(np.nan_to_num(features), weight)
+        patients = np.count_nonzero(self._by_patient @ weight, axis=0)
+        spare = patients - self._basis.shape[1] - 1
+        with np.errstate(divide="ignore", invalid="ignore"):  # in features that are then not tested
+            effect, robust, pooled, freedom = self._estimate(x, y, weight, patients / spare)
+        # A constant feature, or a constant outcome, leaves only rounding errors once it is adjusted.
+        varies = _survives(x, features, weight) & _survives(y, self.outcome[:, None], weight)
+        testable = varies & (freedom >= FEWEST_FREEDOM) & (spare >= FEWEST_SPARE)
+        effect, robust, pooled = np.where(testable, [effect, robust, pooled], np.nan)
+        errors, freedoms = np.array([robust, pooled]), np.array([np.minimum(freedom, spare), spare])
+        margin = (errors * stdtrit(freedoms, (1 + LEVEL) / 2)).max(axis=0)
+        p = 2 * stdtr(freedoms, -np.abs(effect) / errors.clip(min=1e-300)).max(axis=0)
+        return Estimates(effect, robust, effect - margin, effect + margin, p, patients)
+
+    def _estimate(self, x: Floats, y: Floats, weight: Floats, inflation: Floats) -> list[Floats]:
+        """The effect, its robust and classical standard errors, and the former's degrees of freedom."""
+        total, pull = self._by_patient, weight * x
+        information = total @ (pull * x)
+        precision = information.sum(axis=0)
+        effect = (pull * y).sum(axis=0) / precision
+        residual, mass = y - effect * x, total @ weight
+        sandwich = ((total @ (pull * residual)) ** 2).sum(axis=0)
+        noise = np.nansum((total @ (weight * residual)) ** 2 / mass, axis=0) / np.count_nonzero(mass, axis=0)
+        pooled = noise * np.nansum((total @ pull) ** 2 / mass, axis=0)
+        errors = np.sqrt(inflation * np.array([sandwich, pooled])) / precision
+        return [effect, *errors, precision**2 / (information**2).sum(axis=0) - 1]
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """Orthonormal columns that span the intercept and the adjusters."""
+        design = np.column_stack([np.ones(len(self.outcome)), self.adjusters])
+        design = design / np.linalg.norm(design, axis=0).clip(min=1e-12)
+        vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
+        return vectors[:, sizes > 1e-8]
+
+    @cached_property
+    def _by_patient(self) -> csr_array:
+        rows = np.arange(len(self.patient))
+        return csr_array((np.ones(len(rows)), (np.unique(self.patient, return_inverse=True)[1], rows)))
+
+    @cached_property
+    def _products(self) -> Floats:
+        return (self._basis[:, :, None] * self._basis[:, None, :]).reshape(len(self._basis), -1)
+
+    def _adjust(self, features: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """The features and the outcome, less their fit by the adjusters on each feature's own rows."""
+        basis, outcome = self._basis, self.outcome[:, None]
+        size = basis.shape[1]
+        gram = (weight.T @ self._products).reshape(-1, size, size) + 1e-12 * np.eye(size)
+        moments = np.stack([(weight * features).T @ basis, weight.T @ (basis * outcome)], axis=2)
+        slopes = np.linalg.solve(gram, moments)
+        return features - basis @ slopes[..., 0].T, outcome - basis @ slopes[..., 1].T
+
+
+def _survives(adjusted: Floats, raw: Floats, weight: Floats) -> Bools:
+    return (weight * adjusted**2).sum(axis=0) > 1e-12 * np.nansum(weight * raw**2, axis=0)

@@ -1,0 +1,85 @@
+"""Every analyte's abundance and presence against every part's severity and progression."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.analysis.biomarkers.questions import Question, pose_questions
+from pdforecast.arrays import Floats
+from pdforecast.data.assays import Assays
+from pdforecast.data.cohort import Cohort
+from pdforecast.errors import InputError
+from pdforecast.parallel import run_all
+
+ABUNDANCE, PRESENCE = "abundance", "presence"
+SMALLEST_PANEL = 50  # the mean of fewer analytes would carry their own signal
+BLOCK_VALUES = 2**19
+COLUMNS = (
+    *("analyte", "outcome", "test", "effect", "p", "q", "se", "lower", "upper"),
+    *("feature", "question", "patients", "kind", "protein"),
+)
+
+
+def screen(cohort: Cohort) -> pd.DataFrame:
+    """A row for each test, smallest p first. Effect, p and q are NaN where too few patients inform it."""
+    questions = pose_questions(cohort, sample_quality(cohort.assays))
+    if not questions:
+        raise InputError(
+            f"Only {len(np.unique(cohort.assays.patient))} eligible patients have a sample, and too few of "
+            "those at a scored visit. Check that assays and visits use the same patient ids and months."
+        )
+    blocks = run_all(partial(_test_block, questions), list(_blocks(cohort.assays)), "Screening analytes")
+    table = pd.concat(blocks, ignore_index=True).join(cohort.assays.analytes, on="analyte")
+    table["test"] = table["feature"] + "_" + table["question"]
+    table["q"] = table.groupby("question")["p"].transform(q_values)
+    return table[list(COLUMNS)].sort_values(["p", "analyte", "outcome", "test"], ignore_index=True)
+
+
+def sample_quality(assays: Assays) -> Floats:
+    """(samples, 2): mean log2 above each analyte's own mean, and the share of analytes present."""
+    if len(assays.analytes) < SMALLEST_PANEL:
+        return np.empty((len(assays), 0))
+    excess, count = np.zeros((2, len(assays)))
+    for block in _blocks(assays):
+        log2 = block.log2().astype(float)
+        excess += np.nansum(log2 - _mean(log2), axis=1)
+        count += np.isfinite(log2).sum(axis=1)
+    return np.column_stack([excess / count.clip(min=1), count / len(assays.analytes)])
+
+
+def features(log2: Floats) -> dict[str, Floats]:
+    """Abundance in standard deviations over the samples that have the analyte, and presence as 0 or 1."""
+    centred = log2 - _mean(log2.astype(float))
+    return {
+        ABUNDANCE: centred / np.sqrt(_mean(centred**2)).clip(min=1e-9),
+        PRESENCE: np.isfinite(log2).astype(float),
+    }
+
+
+def q_values(p: pd.Series) -> pd.Series:
+    """Benjamini and Hochberg's, over the tests that were made."""
+    return (p * p.count() / p.rank(method="max")).loc[p.sort_values(ascending=False).index].cummin()[p.index]
+
+
+def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
+    return pd.concat(
+        pd.DataFrame(question.regression.test(values[question.samples])._asdict()).assign(
+            analyte=block.analytes.index, outcome=question.outcome, feature=feature, question=question.name
+        )
+        for feature, values in features(block.log2()).items()
+        for question in questions
+    )
+
+
+def _blocks(assays: Assays) -> Iterator[Assays]:
+    width = max(1, BLOCK_VALUES // max(1, len(assays)))
+    for start in range(0, len(assays.analytes), width):
+        columns = slice(start, start + width)
+        yield replace(assays, values=assays.values[:, columns], analytes=assays.analytes.iloc[columns])
+
+
+def _mean(values: Floats) -> Floats:
+    return np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0).clip(min=1)

@@ -1,0 +1,111 @@
+"""The biomarker study: a screen of every analyte, and one verdict on whether assays improve forecasts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.analysis.biomarkers.gain import CONVINCING_P, AssayGain, measure_gain
+from pdforecast.analysis.biomarkers.questions import PROGRESSION, SEVERITY
+from pdforecast.analysis.biomarkers.screen import screen
+from pdforecast.analysis.biomarkers.trajectories import trajectories
+from pdforecast.analysis.eligibility import Eligibility
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.splits import random_stream
+from pdforecast.errors import InputError
+from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS
+from pdforecast.forecasting.training import ENSEMBLE, members_of
+
+FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = round(1 / CONVINCING_P) - 1, 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BiomarkerStudy:
+    cohort: Cohort
+    tests: pd.DataFrame  # a row per analyte, part, feature and question, smallest p first
+    gain: AssayGain | None  # None where too few patients were followed up after a sample
+    trajectories: pd.DataFrame
+    eligibility: Eligibility
+    patients: int  # eligible and sampled
+    fdr: float
+    model: str
+    seed: int
+
+    @property
+    def discoveries(self) -> pd.DataFrame:
+        return self.tests[self.tests["q"] <= self.fdr]
+
+    def analytes_found(self, question: str) -> int:
+        found = self.discoveries
+        return found.loc[found["question"] == question, "analyte"].nunique()
+
+    @property
+    def verdict(self) -> str:
+        findings = ", and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
+        screened = f"{len(self.cohort.assays.analytes):,} screened in {self.patients:,} patients"
+        rate = f"a false-discovery rate of {100 * self.fdr:g}%"
+        return f"{_describe_gain(self.gain)} Of {screened}, at {rate}, {findings}."
+
+    def _finding(self, question: str) -> str:
+        if self.tests.loc[self.tests["question"] == question, "p"].isna().all():
+            return f"none could be tested against {question}"
+        count = self.analytes_found(question)
+        subject = {0: "no analyte goes", 1: "1 analyte goes"}.get(count, f"{count:,} analytes go")
+        return f"{subject} with {question}"
+
+
+def study_biomarkers(
+    cohort: Cohort,
+    eligibility: Eligibility,
+    *,
+    model: str = ENSEMBLE,
+    fdr: float = 0.05,
+    permutations: int = 199,
+    seed: int = 0,
+) -> BiomarkerStudy:
+    _check(cohort, model, fdr, permutations, seed)
+    eligible = cohort.select(eligibility.patients(cohort))
+    sampled = len(np.unique(eligible.assays.patient))
+    if sampled < FEWEST_PATIENTS:
+        raise InputError(
+            f"{sampled} eligible patients have a sample ({eligibility.describe(cohort)}), but "
+            f"{FEWEST_PATIENTS} are needed. Add patients, or loosen the entry criteria or min_motor."
+        )
+    tests = screen(eligible)
+    gain = measure_gain(eligible, model, permutations, seed)
+    return BiomarkerStudy(
+        cohort, tests, gain, trajectories(eligible, tests), eligibility, sampled, fdr, model, seed
+    )
+
+
+def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:
+    members_of(model)
+    random_stream(seed)
+    if not 0 < fdr < 1:
+        raise InputError(f"fdr is {fdr:g}. Give a share between 0 and 1, such as 0.05 for 5%.")
+    if not FEWEST_PERMUTATIONS <= permutations <= MOST_PERMUTATIONS:
+        raise InputError(
+            f"permutations is {permutations}. Give {FEWEST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}: "
+            f"with fewer, p cannot reach {CONVINCING_P}."
+        )
+    if not len(cohort.assays):
+        raise InputError(
+            "The data has no assays. Put a table with patient_id, visit_month, analyte and value "
+            "beside the visits, and give the folder."
+        )
+
+
+def _describe_gain(gain: AssayGain | None) -> str:
+    if gain is None:
+        return (
+            f"Whether the assays improve forecasts cannot be judged: fewer than {FEWEST_PATIENTS} patients "
+            "have a scored visit after a sample."
+        )
+    row = gain.overall
+    answer = "Yes, the assays improve" if gain.helps else "No, the assays do not clearly improve"
+    doubt = "" if gain.admitted or row["lower"] <= 0 else " That gain rests on no convincing analyte."
+    return (
+        f"{answer} forecasts: RMSE is {row['with_assays']:.3f} points with them and {row['clinical']:.3f} "
+        f"without (gain {row['gain']:z.3f}, 95% interval {row['lower']:z.3f} to {row['upper']:z.3f}; "
+        f"permutation p = {gain.p:.2g}).{doubt}"
+    )

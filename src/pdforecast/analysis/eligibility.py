@@ -1,0 +1,108 @@
+"""Who takes part in a study: entry criteria such as `age<=75`, and leaving out probable controls."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools
+from pdforecast.data.cohort import Cohort
+from pdforecast.errors import InputError
+from pdforecast.scale import MAXIMA, MOTOR, OUTCOME_PARTS, TOTAL
+
+LEAST_MOTOR = 5.0  # a first part III below this shows no parkinsonism
+
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "==": operator.eq,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_CRITERION = re.compile(rf"([^<>=!]+)({'|'.join(_COMPARISONS)})([^<>=!]+)")
+
+
+class Criterion(NamedTuple):
+    name: str
+    sign: str
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _CRITERION.fullmatch(text.replace("≤", "<=").replace("≥", ">=").strip())
+        if not match:
+            raise InputError(
+                f"Cannot read the criterion {text!r}. Write a name, one of {' '.join(_COMPARISONS)} and a "
+                "value, such as age<=75, with commas between criteria."
+            )
+        return cls(*(word.strip() for word in match.groups()))
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+    def met(self, table: pd.DataFrame) -> Bools:
+        """Which rows meet it. A missing value does not."""
+        names = {name.casefold(): name for name in table}
+        if self.name.casefold() not in names:
+            raise InputError(f"The criterion {self} names no column. Choose from {', '.join(table)}.")
+        column = table[names[self.name.casefold()]]
+        compare = self._compare_numbers if pd.api.types.is_numeric_dtype(column) else self._compare_text
+        return (compare(column) & column.notna()).to_numpy(bool)
+
+    def _compare_numbers(self, column: pd.Series) -> pd.Series:
+        value = pd.to_numeric(self.value, errors="coerce")
+        if np.isnan(value):
+            raise InputError(f"In the criterion {self}, {self.name} holds numbers. Compare it with a number.")
+        return _COMPARISONS[self.sign](column, value)
+
+    def _compare_text(self, column: pd.Series) -> pd.Series:
+        text, value = column.str.casefold(), self.value.strip("'\"").casefold()
+        if self.sign[0] in "<>" or not (text == value).any():
+            levels = ", ".join(repr(level) for level in column.value_counts().index[:8])
+            raise InputError(f"In the criterion {self}, use = or != with a value of {self.name}: {levels}.")
+        return _COMPARISONS[self.sign](text, value)
+
+
+@dataclass(frozen=True)
+class Eligibility:
+    criteria: tuple[Criterion, ...] = ()
+    min_motor: float = LEAST_MOTOR
+
+    @classmethod
+    def parse(cls, criteria: str | Sequence[str] = (), min_motor: float = LEAST_MOTOR) -> Self:
+        if not 0 <= min_motor <= MAXIMA[MOTOR]:
+            raise InputError(f"min_motor is {min_motor:g}. Give a part III score, or 0 to keep everyone.")
+        texts = (criteria if isinstance(criteria, str) else ",".join(criteria)).split(",")
+        return cls(tuple(Criterion.parse(text) for text in texts if text.strip()), min_motor)
+
+    def controls(self, cohort: Cohort) -> Bools:
+        """The patients whose first part III is too low for parkinsonism."""
+        first = pd.Series(cohort.visits.scores[:, MOTOR]).groupby(cohort.visits.patient).first()
+        return (first < self.min_motor).to_numpy()
+
+    def visits(self, cohort: Cohort) -> Bools:
+        """The visits at which a patient is eligible."""
+        visits = cohort.visits
+        table = cohort.visit_table().assign(
+            **{TOTAL: visits.scores[:, OUTCOME_PARTS[TOTAL]].sum(axis=1)},
+            history=visits.month - visits.month[visits.first],
+        )
+        met = [criterion.met(table) for criterion in self.criteria]
+        return np.all([~self.controls(cohort)[visits.patient], *met], axis=0)
+
+    def patients(self, cohort: Cohort) -> Bools:
+        """The patients who are eligible at their first visit."""
+        return self.visits(cohort)[cohort.visits.rank == 0]
+
+    def describe(self, cohort: Cohort) -> str:
+        """Such as "age <= 75; 12 probable controls left out (first part III below 5)"."""
+        rules = [str(criterion) for criterion in self.criteria]
+        if count := self.controls(cohort).sum():
+            rules.append(f"{count:,} probable controls left out (first part III below {self.min_motor:g})")
+        return "; ".join(rules) or "everyone is eligible"

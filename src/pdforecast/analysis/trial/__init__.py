@@ -1,0 +1,1 @@
+"""How many patients a trial needs, under four designs."""

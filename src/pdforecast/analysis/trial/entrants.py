@@ -1,0 +1,92 @@
+"""The cohort's stand-in for a placebo arm: one entry visit for each patient, and the change that followed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t
+
+from pdforecast.analysis.eligibility import Eligibility
+from pdforecast.analysis.trial.protocol import ANY, NOT_ON, Protocol
+from pdforecast.arrays import Floats, Ints
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.targets import TRAINING_GAPS, Pairs, horizon_pairs, match_window
+from pdforecast.errors import InputError
+from pdforecast.forecasting.training import out_of_fold
+
+FEWEST_ENTRANTS = 30
+
+
+def settle_state(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> Protocol:
+    """Unless told otherwise, leave out ON examinations, which mask progression, if enough patients remain."""
+    if protocol.state:
+        return protocol
+    unmasked = replace(protocol, state=NOT_ON)
+    enough = len(_entry_visits(cohort, unmasked, eligibility)[0]) >= FEWEST_ENTRANTS
+    return unmasked if enough else replace(protocol, state=ANY)
+
+
+def enrol(
+    cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: str, seed: int
+) -> pd.DataFrame:
+    """A row per patient, entered at the first eligible visit with the endpoint then and at the end."""
+    origins, final = _entry_visits(cohort, protocol, eligibility)
+    _require_enough(len(origins), cohort, protocol, eligibility)
+    past, baseline = History(cohort, origins), protocol.measure(cohort.visits)[origins]
+    _require_progression(final - baseline, protocol)
+    soon, end = _forecast(cohort, origins, protocol, model, seed)
+    table = {
+        "patient_id": cohort.patients.index[past.patient],
+        "entry_month": past.month,
+        "earlier_visits": past.visit_count - 1,
+        "baseline": baseline,
+        "change": final - baseline,
+        "forecast": end,
+        # Measured from the observed baseline, this would pick patients examined on a good day. Their
+        # scores rebound, but no drug slows that.
+        "predicted_rise": end - soon,
+    }
+    return pd.DataFrame(table)
+
+
+def _entry_visits(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> tuple[Ints, Floats]:
+    """The entry visits, and the endpoint at the end of the trial."""
+    endpoint, eligible = protocol.measure(cohort.visits), eligibility.visits(cohort)
+    measured = np.flatnonzero(np.isfinite(endpoint))
+    visits = replace(cohort.visits, scores=endpoint[:, None]).take(measured)
+    pairs = horizon_pairs(replace(cohort, visits=visits), [protocol.months])
+    pairs = pairs.take(eligible[measured[pairs.past.origins]])
+    pairs = pairs.take(np.unique(pairs.past.patient, return_index=True)[1])
+    return measured[pairs.past.origins], pairs.later.scores[:, 0]
+
+
+def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, seed: int) -> list[Floats]:
+    """Out-of-fold forecasts of the endpoint, soon after entry and at the end."""
+    twice = np.tile(origins, 2)
+    months = np.repeat([min(TRAINING_GAPS[0], protocol.months / 2), protocol.months], len(origins))
+    forecast, _ = out_of_fold(
+        cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
+    )
+    return np.split(protocol.total(forecast), 2)
+
+
+def _require_enough(count: int, cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> None:
+    if count < FEWEST_ENTRANTS:
+        raise InputError(
+            f"{count} eligible patients ({eligibility.describe(cohort)}) have {protocol.endpoint} "
+            f"at two visits {protocol.months:g} ± {match_window(protocol.months):g} months apart, "
+            f"but {FEWEST_ENTRANTS} are needed. Choose months that suit the visit schedule, "
+            "another endpoint or state, or looser criteria."
+        )
+
+
+def _require_progression(change: Floats, protocol: Protocol) -> None:
+    mean, margin = change.mean(), t.isf(0.025, len(change) - 1) * change.std(ddof=1) / np.sqrt(len(change))
+    if mean - margin <= 0:
+        raise InputError(
+            f"{protocol.endpoint} does not clearly progress in this cohort: over {protocol.months:g} months "
+            f"it changes by {mean:+.2f} points (95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
+            f"in {len(change):,} patients, so there is nothing to slow. "
+            "Try more months, or another endpoint or state."
+        )
