@@ -23,7 +23,7 @@ def characteristics(cohort: Cohort) -> pd.DataFrame:
 
 
 def target_counts(predictions: pd.DataFrame) -> pd.DataFrame:
-    """By outcome and horizon, the forecasts that were scored, their patients, and how many were worsenings."""
+    """By outcome and horizon, the forecasts that were scored, their patients, and the worsenings."""
     rows = predictions[(predictions["model"] == predictions["model"].iloc[0]) & (predictions["repeat"] == 1)]
     groups = rows.groupby([pd.Categorical(rows["outcome"].astype(str), list(OUTCOME_PARTS)), "horizon"])
     table = groups.agg(

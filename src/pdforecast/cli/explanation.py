@@ -1,1 +1,37 @@
 """The command that explains a model."""
+
+from typing import Annotated
+
+import typer
+
+from pdforecast.cli.app import Charts, Data, Folder, Jobs, ModelFile, Seed, app
+from pdforecast.cli.reading import Reader, with_reader
+
+
+@app.command()
+@with_reader
+def explain(
+    read: Reader,
+    model: ModelFile,
+    data: Data,
+    output: Folder,
+    patient: Annotated[
+        str | None, typer.Option(metavar="ID", help="Also show what moved this patient's forecast.")
+    ] = None,
+    horizon: Annotated[float, typer.Option(help="Months after the last visit.")] = 12,
+    charts: Charts = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Show what a model's forecasts rest on, and a KAN's learnt curves."""
+    from pdforecast.api.explanation import explain
+    from pdforecast.cli.terminal import show, show_written, working
+    from pdforecast.report.base import check_destination
+
+    cohort = read(data)
+    check_destination(output, charts, [model, *cohort.files])
+    with working(jobs):
+        report = explain(model, cohort, patient=patient, horizon=horizon, seed=seed)
+    written = report.save(output, charts)
+    show(report.verdict)
+    show_written(*written)

@@ -99,6 +99,11 @@ class Table(Block):
             self._column(str(name), values, index) for index, (name, values) in enumerate(self.rows.items())
         ]
 
+    @property
+    def narrow(self) -> bool:
+        """Across a whole page, the eye would lose its way from a label to a lone column of numbers."""
+        return len(self.columns) <= 3 and all(column.numeric for column in self.columns[1:])
+
     def shown(self) -> list[tuple[str, ...]]:
         """The rows that are written as HTML. A script draws the rest."""
         most = ROWS_AT_ONCE if self.searchable else None

@@ -18,6 +18,7 @@ View: TypeAlias = alt.Chart | alt.LayerChart
 
 ROW_HEIGHT = 24
 MOST_BINS = 40
+_PLAIN = ",.9~g"
 _AXIS_ROOM = 72  # what a panel's axis and the gap beside it take
 
 
@@ -46,7 +47,7 @@ def intervals(
     """A forest plot, in the table's order. Rows outside `strong` are grey; `colour` splits each row."""
     data = _pick(table, label=label, estimate=estimate, lower=lower, upper=upper, series=colour)
     data["strong"] = True if strong is None else data["label"].isin(strong)
-    axis = alt.Axis(format="~%" if spec.endswith("%") else "~g")
+    axis = _axis(spec)
     base = alt.Chart(data).encode(
         y=_rows(data["label"]),
         color=alt.condition("datum.strong", alt.value(BLUE), alt.value(GREY)),
@@ -70,7 +71,7 @@ def intervals(
 def bars(table: pd.DataFrame, label: str, value: str, title: str, *, spec: str = ".2f") -> View:
     """Horizontal bars with their values, in the table's order."""
     data = _pick(table, label=label, value=value)
-    axis = alt.Axis(format="~%" if spec.endswith("%") else ",~g")
+    axis = _axis(spec)
     base = alt.Chart(data).encode(y=_rows(data["label"]), x=alt.X("value:Q", title=title, axis=axis))
     values = base.mark_text(align="left", dx=4, fontSize=11).encode(text=alt.Text("value:Q", format=spec))
     return layered(base.mark_bar(size=14), values, width=WIDTH - 80, height=ROW_HEIGHT * len(data))
@@ -94,8 +95,8 @@ def lines(
     """A line for each value of `colour`, with a `band` between two columns and a level `reference` line."""
     lower, upper = band or (None, None)
     data = _pick(table, x=x, y=y, series=colour, lower=lower, upper=upper)
-    across = alt.Axis(grid=False, format=",~g", values=list(ticks) if ticks else alt.Undefined)
-    up = {"title": y_title, "axis": alt.Axis(format="~%" if spec.endswith("%") else ",~g")}
+    across = alt.Axis(grid=False, format=_PLAIN, values=list(ticks) if ticks else alt.Undefined)
+    up = {"title": y_title, "axis": _axis(spec)}
     base = alt.Chart(data).encode(
         x=alt.X(
             "x:Q", title=x_title, axis=across, scale=alt.Scale(zero=False, nice=False, padding=8 * points)
@@ -139,17 +140,20 @@ def predicted_against_observed(predicted: Floats, observed: Floats, unit: str = 
     )
 
 
-def reliability(table: pd.DataFrame, forecast: str, observed: str) -> View:
-    """Observed shares against forecast chances, with the line of perfect calibration."""
+def reliability(table: pd.DataFrame, forecast: str, observed: str, count: str) -> View:
+    """Observed shares against forecast chances, as dots sized by `count`."""
     shares: dict[str, Any] = {
         "scale": alt.Scale(domain=[0, 1]),
         "axis": alt.Axis(format="%", values=[0, 0.5, 1]),
     }
-    base = alt.Chart(_pick(table, x=forecast, y=observed)).encode(
+    base = alt.Chart(_pick(table, x=forecast, y=observed, count=count)).encode(
         x=alt.X("x:Q", title="Forecast chance", **shares), y=alt.Y("y:Q", title="Share observed", **shares)
     )
-    dots = base.mark_point(size=36, opacity=1).encode(tooltip=_tips(".0%", x="Forecast", y="Observed"))
-    return layered(base.mark_line(strokeWidth=2), dots, diagonal(0, 1), width=HEIGHT)
+    dots = base.mark_point(opacity=1).encode(
+        size=alt.Size("count:Q", scale=alt.Scale(range=[10, 130]), legend=None),
+        tooltip=[*_tips(".0%", x="Forecast", y="Observed"), *_tips(",d", count="Forecasts")],
+    )
+    return layered(base.mark_line(strokeWidth=1), dots, diagonal(0, 1), width=HEIGHT)
 
 
 def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, spec: str = ".2f") -> View:
@@ -212,6 +216,10 @@ def series_colour(series: pd.Series, symbol: str = "circle") -> alt.Color:
 def _series_dash(series: pd.Series) -> alt.StrokeDash:
     scale = alt.Scale(domain=series.unique().tolist(), range=list(DASHES))
     return alt.StrokeDash("series:N", title=None, scale=scale)
+
+
+def _axis(spec: str) -> alt.Axis:
+    return alt.Axis(format="~%" if spec.endswith("%") else _PLAIN)
 
 
 def _rows(labels: pd.Series) -> alt.Y:

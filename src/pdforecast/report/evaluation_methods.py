@@ -51,8 +51,8 @@ _LEFT = (
 def design_sentence(result: Evaluation) -> str:
     horizons = listing(f"{horizon:g}" for horizon in result.question.horizons)
     return (
-        f"Each model forecast MDS-UPDRS scores {horizons} months ahead, for patients it had never seen. RMSE is "
-        "the root mean squared error in points, averaged over the parts. "
+        f"Each model forecast MDS-UPDRS scores {horizons} months ahead, for patients it had never seen. "
+        "RMSE is the root mean squared error in points, averaged over the parts. "
         + (
             "The test patients came from separate data."
             if result.test
@@ -81,8 +81,8 @@ def checklist_section(result: Evaluation) -> Section:
         answered.append(("23a", "Performance in key subgroups", "Subgroups"))
     return Section(
         "TRIPOD+AI",
-        "The reporting guideline for prediction models (Collins et al., BMJ 2024;385:e078378) has 27 items. The "
-        "data can answer some of them, and only the author can answer the rest.",
+        "The reporting guideline for prediction models (Collins et al., BMJ 2024;385:e078378) has 27 "
+        "items. The data can answer some of them, and only the author can answer the rest.",
         Table(pd.DataFrame(answered, columns=["Items", "Topic", "Where"]), "Answered here"),
         Table(pd.DataFrame(_LEFT, columns=["Items", "Topic"]), "Left to the author"),
     )
@@ -91,18 +91,18 @@ def checklist_section(result: Evaluation) -> Section:
 def _validation(result: Evaluation) -> str:
     repeated = f", repeated {result.repeats} times" if result.repeats > 1 else ""
     split = (
-        f"Models were fitted on {len(result.cohort.patients):,} development patients and scored, unchanged, on "
-        f"a test cohort of {len(result.test.patients):,} others."
+        f"Models were fitted on {len(result.cohort.patients):,} development patients and scored, unchanged, "
+        f"on a test cohort of {len(result.test.patients):,} others."
         if result.test
-        else f"Models were compared by {result.folds}-fold cross-validation{repeated}, with all of a patient's "
-        "visits in one fold, so development and evaluation data share their setting and definitions."
+        else f"Models were compared by {result.folds}-fold cross-validation{repeated}, with each patient "
+        "in one fold. Development and evaluation data therefore share their setting and definitions."
     )
     return (
-        f"{split} Every visit served as an origin, and its forecasts used only what was known by then. Scaling, "
-        f"stopping, weighting and calibration used training patients alone, through {INNER_FOLDS} inner folds "
-        f"where needed. Intervals on errors are percentiles of {RESAMPLES:,} resamples of patients, with the "
-        "fitted models held fixed. The best model was picked on the same forecasts that score it, which flatters "
-        "it slightly when several are close."
+        f"{split} Every visit served as an origin, and its forecasts used only what was known by then. "
+        f"Scaling, stopping, weighting and calibration used training patients alone, through {INNER_FOLDS} "
+        f"inner folds where needed. Intervals on errors are percentiles of {RESAMPLES:,} resamples of "
+        "patients, with the fitted models held fixed. The best model was picked on the same forecasts that "
+        "score it, which flatters it slightly when several are close."
     )
 
 
@@ -116,20 +116,20 @@ def _definitions(result: Evaluation) -> dict[str, str]:
         "Outcomes": f"MDS-UPDRS parts at the scored visit nearest to {windows} months after the origin.",
         "Outputs": (
             f"A mean, a median, a {100 * result.question.level:g}% interval and the chance of meaningful "
-            f"worsening, which is a rise from the last score of at least {thresholds} points. RMSE judges the "
-            "mean; MAE and SMAPE judge the median; CRPS judges the whole distribution."
+            f"worsening, which is a rise from the last score of at least {thresholds} points. RMSE judges "
+            "the mean; MAE and SMAPE judge the median; CRPS judges the whole distribution."
         ),
         "Predictors": (
-            "Offered to the models: earlier scores of each part, medication state, time since the first visit and "
-            "the horizon"
+            "Offered to the models: earlier scores of each part, medication state, time since the first "
+            "visit and the horizon"
             + (f"; the covariates {listing(covariates)}" if covariates else "")
             + (f"; {len(result.cohort.assays.analytes):,} analytes" if len(result.cohort.assays) else "")
             + ". Numbers were standardised on training patients where a model needs it."
         ),
         "Missing data": (
-            "A missing outcome was neither imputed nor scored. A missing predictor was filled from the patient's "
-            "earlier visits or from training patients. Patients who dropped out count until they did, so errors "
-            "at long horizons describe those who stayed."
+            "A missing outcome was neither imputed nor scored. A missing predictor was filled from the "
+            "patient's earlier visits or from training patients. Patients who dropped out count until they "
+            "did, so errors at long horizons describe those who stayed."
         ),
     }
 

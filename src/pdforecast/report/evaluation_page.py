@@ -10,8 +10,8 @@ from pdforecast.report.charts import intervals, lines, panels, predicted_against
 from pdforecast.report.evaluation import EvaluationReport
 from pdforecast.report.evaluation_methods import checklist_section, design_sentence, methods_section
 from pdforecast.report.page import Page, Section
-from pdforecast.report.wording import MISSING, interval, interval_cells, number
-from pdforecast.scale import LABELS, OUTCOME_PARTS, PARTS
+from pdforecast.report.wording import MISSING, by_part, interval, interval_cells, number
+from pdforecast.scale import LABELS, OUTCOME_PARTS
 
 MISSES_A_PART = 25
 FEWEST_IN_BAND = 10  # forecasts; a share of fewer is mostly noise
@@ -91,7 +91,7 @@ def _cohort(result: EvaluationReport) -> Section:
 def _characteristic(row: pd.Series) -> str:
     if pd.notna(row["count"]):
         return f"{row['count']:,.0f}" + (f" ({row['share']:.0%})" if pd.notna(row["share"]) else "")
-    return interval(*row[["median", "first_quartile", "third_quartile"]], spec=".4g")
+    return interval(row["median"], row["first_quartile"], row["third_quartile"], ".4g")
 
 
 def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -120,24 +120,20 @@ def _comparison(result: EvaluationReport) -> Section:
     )
     return Section(
         "Model comparison",
-        "Every model forecast the same visits, so the paired difference is sharper than the separate intervals "
-        "suggest. Where models are this close, the order among them can change with the seed."
+        "Every model forecast the same visits, so the paired difference is sharper than the separate "
+        "intervals suggest. Where models are this close, the order among them can change with the seed."
         if len(others) > 1 and others["rmse"].iloc[1] < 1.02 * others["rmse"].iloc[0]
         else "Every model forecast the same visits, so the paired difference is the figure to judge by.",
         chart if len(others) else None,
         Table(
             table.join(overall[list(names)].rename(columns=names)),
             "Accuracy",
-            "Means over the parts, with horizons pooled and 95% intervals in brackets. Lower is better. SMAPE "
-            "is a percentage from 0 to 200, and the rest are in points.",
+            "Means over the parts, with horizons pooled and 95% intervals in brackets. Lower is better. "
+            "SMAPE is a percentage from 0 to 200, and the rest are in points.",
             {"SMAPE": ".1f", "SMAPE+1": ".1f"},
             strong=[result.best],
         ),
     )
-
-
-def _by_part(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {LABELS[part]: own for part in PARTS if len(own := rows[rows["outcome"] == part])}
 
 
 def _at_horizons(result: EvaluationReport) -> pd.DataFrame:
@@ -163,7 +159,7 @@ def _errors(result: EvaluationReport) -> Section:
             zero=True,
             ticks=ticks,
         )
-        for part, rows in _by_part(_at_horizons(result)).items()
+        for part, rows in by_part(_at_horizons(result)).items()
     }
     best = result.metrics[result.metrics["model"] == result.best]
     pooled = result.metrics[result.metrics["horizon"] == ALL]
@@ -191,7 +187,7 @@ def _errors(result: EvaluationReport) -> Section:
 
 def _agreement(result: EvaluationReport) -> Section:
     predictions = result.predictions
-    parts = _by_part(predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)])
+    parts = by_part(predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)])
     views = {
         part: predicted_against_observed(rows["mean"].to_numpy(), rows["observed"].to_numpy())
         for part, rows in parts.items()
@@ -202,7 +198,8 @@ def _agreement(result: EvaluationReport) -> Section:
             "predicted-against-observed",
             f"Forecasts of {result.best}, all horizons",
             panels(views, columns=4, height=150),
-            "Perfect forecasts would lie on the dashed line. Unbiased ones scatter evenly above and below it.",
+            "Perfect forecasts would lie on the dashed line. Unbiased ones scatter evenly above and below "
+            "it.",
         ),
     )
 
@@ -218,12 +215,12 @@ def _calibration(result: EvaluationReport) -> Section:
     best = result.metrics[result.metrics["model"] == result.best]
     bands = result.calibration[result.calibration["model"] == result.best]
     bands = bands[bands["n"] >= FEWEST_IN_BAND * result.repeats]
-    views = {part: reliability(rows, "p_worse", "observed") for part, rows in _by_part(bands).items()}
+    views = {part: reliability(rows, "p_worse", "observed", "n") for part, rows in by_part(bands).items()}
     coverage = _by_horizon(best, "coverage")
     return Section(
         "Calibration",
-        f"A calibrated {_level(result)} interval holds {_level(result)} of the later scores. Scores are whole "
-        "numbers and often 0, so an interval that includes its ends can hold somewhat more.",
+        f"A calibrated {_level(result)} interval holds {_level(result)} of the later scores. Scores are "
+        "whole numbers and often 0, so an interval that includes its ends can hold somewhat more.",
         Table(
             coverage,
             f"Share of scores inside the {_level(result)} interval of {result.best}",
@@ -233,16 +230,17 @@ def _calibration(result: EvaluationReport) -> Section:
             "calibration",
             f"Chance of meaningful worsening, as forecast by {result.best} and as observed",
             panels(views, columns=4, height=150),
-            f"Forecasts are grouped in bands of ten percentage points; bands of fewer than {FEWEST_IN_BAND} are "
-            "left out. Calibrated chances lie on the dashed line.",
+            f"Forecasts are grouped in bands of ten percentage points; bands of fewer than {FEWEST_IN_BAND} "
+            "are left out. Larger dots hold more forecasts. Calibrated chances lie on the dashed line.",
         )
         if views
         else None,
         Table(
             table,
             "Uncertainty of every model",
-            "Means over the parts. The interval score is the width plus a penalty for each miss, in points; the "
-            "Brier score is the squared error of the chance of worsening. Lower is better for both.",
+            "Means over the parts. The interval score is the width plus a penalty for each miss, in "
+            "points; the Brier score is the squared error of the chance of worsening. Lower is better for "
+            "both.",
             {"Coverage": ".1%", "Brier score": ".3f"},
             strong=[result.best],
         ),
@@ -263,7 +261,8 @@ def _subgroups(result: EvaluationReport) -> Section:
         "subgroups",
         f"Error of {result.best} against the last score, by subgroup",
         intervals(rows, "label", *_DIFFERENCE, "Difference in RMSE (points)", reference=0),
-        "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many comparisons.",
+        "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many "
+        "comparisons.",
     )
     return Section(
         "Subgroups",
@@ -290,7 +289,8 @@ def _misses(result: EvaluationReport) -> Section:
     formats = dict.fromkeys(["Origin (month)", "Horizon", "Last", "Observed"], ".4g")
     return Section(
         "Largest misses",
-        "This section names patients. A very large miss is often an entry error or a change of medication state.",
+        "This section names patients. A very large miss is often an entry error or a change of medication "
+        "state.",
         Table(
             table,
             f"The {MISSES_A_PART} largest misses of {result.best} in each part",

@@ -96,21 +96,25 @@ def _fan(code: int) -> list[View]:
 
 
 def _history(part: str) -> list[View]:
-    least = alt.DomainUnionWith(unionWith=[0, _LEAST_RANGE * MAXIMA[PARTS.index(part)]])
-    y = alt.Y("score:Q", scale=alt.Scale(domain=least), axis=alt.Axis(title="Score (points)", tickMinStep=1))
+    least = alt.Chart(pd.DataFrame({"score": [0, _LEAST_RANGE * MAXIMA[PARTS.index(part)]]}))
+    y = alt.Y("score:Q", axis=alt.Axis(title="Score (points)", tickMinStep=1))
     names = [_STATES[state][0] for state in Medication]
     visits = alt.Chart(alt.NamedData("history")).encode(_month(), y="score:Q")
     scored = visits.transform_calculate(score=f"datum.{part}", examined=f"{names}[datum.state]")
     scored = scored.transform_filter("isValid(datum.score)")
     paired = visits.transform_calculate(score="datum.on_score", examined=repr(names[Medication.ON]))
     marked = [scored, paired] if part == PARTS[MOTOR] else [scored]
-    return [scored.mark_line(color=GREY, strokeWidth=1.2).encode(y), *map(_by_state, marked)]
+    return [
+        least.mark_point(size=0).encode(y),
+        scored.mark_line(color=GREY, strokeWidth=1.2),
+        *map(_by_state, marked),
+    ]
 
 
 def _by_state(visits: alt.Chart) -> alt.Chart:
     names, colours, shapes = map(list, zip(*_STATES.values(), strict=True))
     shared: dict[str, Any] = {"title": "Medication", "legend": alt.Legend(titleOrient="left")}
-    return visits.mark_point(size=64, opacity=1).encode(
+    return visits.mark_point(size=72, opacity=1).encode(
         color=alt.Color("examined:N", scale=alt.Scale(domain=names, range=colours), **shared),
         shape=alt.Shape("examined:N", scale=alt.Scale(domain=names, range=shapes), **shared),
         tooltip=[alt.Tooltip("month:Q", title="Month"), alt.Tooltip("score:Q", title="Score")],

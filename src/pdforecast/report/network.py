@@ -18,8 +18,16 @@ _X = alt.X("x:Q", axis=None, scale=alt.Scale(nice=False, zero=False))
 _Y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[1, 0]))
 
 
-def network_diagram(inputs: Sequence[str], outputs: Sequence[str], weights: Sequence[Floats]) -> View:
-    """`weights` has a (nodes before, nodes after) matrix a layer, each drawn to its own scale."""
+def network_diagram(
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    weights: Sequence[Floats],
+    hidden: Sequence[Sequence[str]] = (),
+) -> View:
+    """`weights` has a (nodes before, nodes after) matrix a layer, each drawn to its own scale.
+
+    `hidden` names the nodes between, which are labelled where there is room.
+    """
     widths = [len(inputs), *(matrix.shape[1] for matrix in weights)]
     height = max(240, 15 * len(inputs))
     edges = pd.concat([_edges(layer, np.abs(matrix)) for layer, matrix in enumerate(weights)])
@@ -34,11 +42,16 @@ def network_diagram(inputs: Sequence[str], outputs: Sequence[str], weights: Sequ
             x2="x2:Q",
             y2="y2:Q",
             strokeWidth=alt.StrokeWidth("strength:Q", scale=_from_nothing(0.3, 3), legend=None),
-            opacity=alt.Opacity("strength:Q", scale=_from_nothing(0.04, 0.8), legend=None),
+            opacity=alt.Opacity("strength:Q", scale=_from_nothing(0.08, 0.85), legend=None),
         ),
         alt.Chart(nodes).mark_point(color=INK, opacity=1).encode(_X, _Y, size=alt.Size("size:Q", scale=None)),
         _labels(_nodes(0, len(inputs), height).assign(label=list(inputs)), align="right", dx=-8, limit=220),
         _labels(_nodes(len(weights), len(outputs), height).assign(label=list(outputs)), align="left", dx=8),
+        *(
+            _labels(_nodes(layer, len(names), height).assign(label=list(names)), dy=-11, fontWeight="bold")
+            for layer, names in enumerate(hidden, 1)
+            if 24 * len(names) <= height
+        ),
         _labels(counts, dy=-10, color=MUTED),
         width=WIDTH - 80,
         height=height,
@@ -46,7 +59,7 @@ def network_diagram(inputs: Sequence[str], outputs: Sequence[str], weights: Sequ
 
 
 def _from_nothing(least: float, most: float) -> alt.Scale:
-    return alt.Scale(type="pow", exponent=1.5, domain=[0, 1], range=[least, most])
+    return alt.Scale(type="pow", exponent=1.2, domain=[0, 1], range=[least, most])
 
 
 def _labels(data: pd.DataFrame, **style: Any) -> alt.Chart:

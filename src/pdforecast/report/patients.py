@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdforecast.analysis.explanation import main_outcome
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.lookup import patient_row
@@ -18,7 +19,7 @@ from pdforecast.report.blocks import Block, Chart, Facts, Note, Table
 from pdforecast.report.fan import fan_chart, fan_rows, history_rows
 from pdforecast.report.page import Page, Section
 from pdforecast.report.wording import counted, listing, model_facts, provenance
-from pdforecast.scale import LABELS, MOTOR, PARTS
+from pdforecast.scale import LABELS
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
 MOST_COVARIATES = 5
@@ -51,13 +52,13 @@ def patient_page(
 ) -> Page:
     """The page for what `forecaster.forecast` gave with this `level`, `state` and `thresholds`.
 
-    It opens on `patient`, whose chart is the one that `chart_files` gives; by default the likeliest to worsen.
+    It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart.
     """
     question = Question.of(
         _spread(sorted(forecasts["horizon"].unique()), MOST_DRAWN), level, state, thresholds
     )
     rows = forecasts[forecasts["horizon"].isin(question.horizons)]
-    outcome = PARTS[MOTOR] if PARTS[MOTOR] in forecaster.outcomes else forecaster.outcomes[0]
+    outcome = main_outcome(forecaster)
     horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
     chance = rows.loc[(rows["outcome"] == outcome) & (rows["horizon"] == horizon), "p_worse"].to_numpy()
     chosen = int(np.nan_to_num(chance, nan=-1).argmax()) if patient is None else patient_row(cohort, patient)
@@ -87,9 +88,9 @@ def _spread(horizons: Sequence[float], most: int) -> list[float]:
 
 def _verdict(chance: Floats, outcome: str, horizon: float, question: Question) -> str:
     return (
-        f"For {np.sum(chance >= 0.5):,} of {counted(len(chance), 'patient')}, {LABELS[outcome]} is more likely "
-        f"than not to be at least {question.thresholds[outcome]:g} points worse {horizon:g} months after the "
-        "last visit."
+        f"For {np.sum(chance >= 0.5):,} of {counted(len(chance), 'patient')}, {LABELS[outcome]} is more "
+        f"likely than not to be at least {question.thresholds[outcome]:g} points worse {horizon:g} months "
+        "after the last visit."
     )
 
 
@@ -99,7 +100,7 @@ def _picker(
     ids, chosen, outcomes = cohort.patients.index, opening["patient"], forecaster.outcomes
     inner_level = 0.5 if question.level > 0.5 else question.level / 2
     inner = forecaster.forecast(
-        cohort, question.horizons, inner_level, question.state and question.state.name
+        cohort, question.horizons, inner_level, question.state.name if question.state else None
     )
     tables = {"history": history_rows(cohort), "fan": fan_rows(cohort, rows, inner, question.thresholds)}
     chart = fan_chart(outcomes, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
@@ -114,8 +115,9 @@ def _picker(
         "opening": opening,
     }
     caption = (
-        f"The blue line is the forecast mean, inside its {100 * inner_level:g}% and {100 * question.level:g}% "
-        f"intervals. Above the dashed line, the change from the last score is meaningful. {_examination(question)}"
+        f"The blue line is the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% "
+        f"and {100 * question.level:g}% intervals. Above the dashed line, the change from the last score is "
+        f"meaningful. {_examination(question)}"
     )
     ranking = pd.DataFrame({"Patient": ids, "Last": np.nan, "Forecast": np.nan, "Chance": np.nan})
     name = "patient-" + re.sub(r"[^\w-]+", "_", ids[chosen])[:40]
@@ -178,11 +180,11 @@ def _examination(question: Question) -> str:
 def _methods(question: Question) -> dict[str, str]:
     return {
         "Intervals": (
-            f"Among patients like those in training, about {100 * question.level:g}% of later scores fall in the "
-            "wider interval. It covers day-to-day variation and rating noise as well as progression."
+            f"Among patients like those in training, about {100 * question.level:g}% of later scores fall "
+            "in the wider interval. It covers day-to-day variation and rating noise as well as progression."
         ),
         "Chance of worsening": (
-            "The forecast probability that the score at the horizon exceeds the last score by the threshold or "
-            "more. A last score that was unusually low, as in the ON state, raises it."
+            "The forecast probability that the score at the horizon exceeds the last score by the "
+            "threshold or more. A last score that was unusually low, as in the ON state, raises it."
         ),
     }

@@ -28,6 +28,7 @@ CONFIG: dict[str, Any] = {
         "tickColor": RULE,
         "gridColor": FAINT,
         "labelLimit": 230,
+        "labelFlush": False,
     },
     "axisQuantitative": {"tickCount": 5, "grid": True},
     "axisY": {"domain": False, "ticks": False, "labelPadding": 6},

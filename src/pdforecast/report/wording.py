@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
-from pdforecast.scale import PARTS
+from pdforecast.scale import LABELS, PARTS
 
 if TYPE_CHECKING:
     from pdforecast.forecasting.forecaster import Forecaster
@@ -60,6 +60,11 @@ def listing(words: Iterable[str]) -> str:
     return f"{', '.join(others)} and {final}" if others else final
 
 
+def by_part(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The rows of each part that has any, under its label."""
+    return {LABELS[part]: own for part in PARTS if len(own := rows[rows["outcome"] == part])}
+
+
 def format_cells(values: pd.Series, style: Format | None = None) -> list[str]:
     if style is None:
         style = {"f": ",.2f", "i": ",", "u": ",", "b": _yes_or_no}.get(values.dtype.kind, str)  # type: ignore[assignment]
@@ -78,7 +83,8 @@ def model_facts(forecaster: "Forecaster") -> dict[str, str]:
     facts = forecaster.provenance
     return {
         "Model": str(forecaster).removeprefix("Model "),
-        "Fitted with": f"pdforecast {facts['pdforecast']}, seed {facts['seed']}, on SHA-256 {facts['checksum']}",
+        "Fitted with": f"pdforecast {facts['pdforecast']}, seed {facts['seed']}",
+        "Training data checksum": f"SHA-256 {facts['checksum']}",
     }
 
 

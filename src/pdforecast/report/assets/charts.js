@@ -60,7 +60,7 @@ class Figure {
   }
 
   replace(datasets) {
-    this.spec = { ...this.spec, datasets };
+    this.spec = { ...this.spec, datasets: { ...this.spec.datasets, ...datasets } };
     if (this.room !== undefined) this.draw();
   }
 

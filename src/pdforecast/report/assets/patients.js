@@ -37,27 +37,33 @@ function rank() {
   ranking.sort(3, -1);
 }
 
-function outcomeLine({ label, threshold }, forecasts) {
+function tableLine(label, ...figures) {
   const line = document.createElement("tr");
-  const add = (textContent, className = "number") => Object.assign(line.insertCell(), { textContent, className });
-  add(label, "");
-  add(points(forecasts[0].last));
-  for (const { mean, lower, upper } of forecasts) add(`${points(mean, 1)} (${lower}–${upper})`);
-  add(`≥ ${threshold}`);
-  for (const { p_worse } of forecasts) add(percent(p_worse)).classList.toggle("likely", p_worse >= 0.5);
+  line.insertCell().textContent = label;
+  for (const textContent of figures) Object.assign(line.insertCell(), { textContent, className: "number" });
   return line;
+}
+
+function tabulate(rows) {
+  const [scores, chances] = picker.querySelectorAll(".outlook tbody");
+  scores.replaceChildren();
+  chances.replaceChildren();
+  cohort.outcomes.forEach(({ label, threshold }, code) => {
+    const own = rows.filter((row) => row.outcome === code && cohort.tabulated.includes(row.horizon));
+    const forecasts = own.map(({ mean, lower, upper }) => `${points(mean, 1)} (${lower}–${upper})`);
+    scores.append(tableLine(label, points(own[0].last), ...forecasts));
+    const line = tableLine(label, `≥ ${threshold}`, ...own.map((row) => percent(row.p_worse)));
+    own.forEach((row, index) => line.cells[index + 2].classList.toggle("likely", row.p_worse >= 0.5));
+    chances.append(line);
+  });
 }
 
 function pick(patient) {
   const datasets = { history: rowsOf("history", patient), fan: rowsOf("fan", patient) };
-  const tabulated = datasets.fan.filter((row) => cohort.tabulated.includes(row.horizon));
-  const lines = cohort.outcomes.map((outcome, code) =>
-    outcomeLine(outcome, tabulated.filter((row) => row.outcome === code)),
-  );
   picker.querySelector("article h2").textContent = `Patient ${ids[patient]}`;
   picker.querySelector(".summary").textContent = cohort.summaries[patient];
   picker.querySelector(".note").textContent = cohort.notes[patient];
-  picker.querySelector("article tbody").replaceChildren(...lines);
+  tabulate(datasets.fan);
   fan.element.dataset.name = `patient-${ids[patient]}`;
   fan.replace(datasets);
   ranking.choose(patient);

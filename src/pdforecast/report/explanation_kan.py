@@ -1,0 +1,180 @@
+"""The explanation page's account of a KAN. Overall effects and single edges are kept apart."""
+
+import altair as alt
+import pandas as pd
+
+from pdforecast.analysis.kan_reading import DIRECT, KanReading
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.report.blocks import Chart
+from pdforecast.report.charts import View, heat_map, lines, panels
+from pdforecast.report.network import MOST_EDGES, network_diagram
+from pdforecast.report.page import Section
+from pdforecast.report.theme import RULE
+from pdforecast.report.wording import listing
+from pdforecast.scale import LABELS, PARTS
+
+MOST_EFFECTS = 12
+MOST_LINKED = 10
+STRAIGHT = 0.25  # points
+_PANEL_HEIGHT, _DENSITY_HEIGHT = 160, 22
+_DENSITY = "Grey bars show where the data lies; a curve is least certain where they are low."
+
+
+def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
+    if kan.effects.empty:
+        return [
+            Section(
+                "Learnt curves", "No input varies in this data, so there is no range to draw curves over."
+            )
+        ]
+    return [
+        Section("Learnt curves", _role(kan, forecaster), _meaning(kan), _bends(kan), _effects(kan)),
+        Section("Inside the network", _structure(kan), _diagram(kan), _direct_links(kan), *_edge_charts(kan)),
+    ]
+
+
+def _role(kan: KanReading, forecaster: Forecaster) -> str | None:
+    if len(forecaster.members) == 1:
+        return None
+    weights = zip(PARTS, kan.member.weights, strict=True)
+    shares = listing(
+        f"{weight:.0%} for {LABELS[part]}" for part, weight in weights if part in forecaster.outcomes
+    )
+    return (
+        f"The {forecaster.name} includes a Kolmogorov-Arnold network (KAN), with a weight of {shares}. This "
+        "section and the next describe that member alone, before its weight is applied."
+    )
+
+
+def _meaning(kan: KanReading) -> str:
+    if len(kan.nodes) == 2:
+        return "This KAN has no hidden layer, so its forecast is a constant plus one curve for each input."
+    return (
+        "This KAN has hidden layers, so an input's effect depends on the other inputs. Each curve is an "
+        "average: it adds up how real forecasts change as that input alone moves a step (the accumulated "
+        "local effect)."
+    )
+
+
+def _bends(kan: KanReading) -> str:
+    """Say so when a linear model would have drawn the same."""
+    most = kan.effects.loc[kan.effects["bend"].idxmax()]
+    if most["bend"] < STRAIGHT:
+        return f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line."
+    return (
+        f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
+    )
+
+
+def _effects(kan: KanReading) -> Chart:
+    inputs = list(kan.effects.groupby("input", sort=False))
+    views = {}
+    for name, rows in inputs[:MOST_EFFECTS] + [
+        each for each in inputs[MOST_EFFECTS:] if each[1]["bend"].iloc[0] >= STRAIGHT
+    ]:
+        curves = rows.rename(columns=LABELS).melt(
+            "value", [LABELS[part] for part in PARTS if part in rows], "part", "effect"
+        )
+        drawn = lines(
+            curves,
+            "value",
+            "effect",
+            _axis_title(rows),
+            "Effect (points)",
+            colour="part",
+            points=len(rows) < 6,
+        )
+        views[name] = _over_density(drawn, rows)
+    return Chart(
+        "effects",
+        f"Overall effect of the {len(views)} inputs that matter or bend most, of {len(inputs)}",
+        panels(views, columns=3, height=_PANEL_HEIGHT),
+        f"Zero is the input's average effect. {_DENSITY} Summaries of one history move together, so the "
+        "model can trade one for another: read them as a set.",
+    )
+
+
+def _axis_title(rows: pd.DataFrame) -> str:
+    unit = rows["unit"].iloc[0]
+    return f"Value ({unit})" if unit else "Value"
+
+
+def _over_density(curves: View, rows: pd.DataFrame) -> View:
+    """The bars are sized in pixels, in a strip that the curves' axis leaves free."""
+    tops = _PANEL_HEIGHT - _DENSITY_HEIGHT * rows["share"] / rows["share"].max()
+    density = alt.Chart(pd.DataFrame({"x": rows["value"], "top": tops})).mark_rule(color=RULE, strokeWidth=4)
+    bars = density.encode(x="x:Q", y=alt.YValue(alt.ExprRef("datum.top")), y2=alt.Y2Value(_PANEL_HEIGHT))
+    above = alt.Scale(range=[_PANEL_HEIGHT - _DENSITY_HEIGHT - 4, 8])
+    zero = alt.Chart(pd.DataFrame({"y": [0]})).mark_rule(color=RULE).encode(y=alt.Y("y:Q", scale=above))
+    stacked = curves.copy()
+    stacked.layer = [bars, zero, *curves.layer]
+    return stacked
+
+
+def _structure(kan: KanReading) -> str:
+    widths = listing(str(len(layer)) for layer in kan.nodes)
+    direct = kan.edges.loc[kan.edges["layer"] == DIRECT, "importance"]
+    bypass = (
+        f" Straight links from inputs to outputs, shown apart, carry {direct.sum():.0%} of the importance."
+    )
+    return (
+        f"The layers have {widths} nodes. Each edge is a learnt function of the node on its left, and each "
+        f"node adds up its edges.{bypass if len(direct) else ''}"
+    )
+
+
+def _diagram(kan: KanReading) -> Chart:
+    layers = [rows for layer, rows in kan.edges.groupby("layer", sort=False) if layer != DIRECT]
+    weights = [
+        rows["importance"].to_numpy().reshape(len(names), -1)
+        for rows, names in zip(layers, kan.nodes, strict=False)
+    ]
+    cut = (
+        f" Only the {MOST_EDGES} strongest of a layer are drawn."
+        if max(map(len, layers)) > MOST_EDGES
+        else ""
+    )
+    return Chart(
+        "network",
+        "The network, with edges weighted by importance",
+        network_diagram(kan.nodes[0], kan.nodes[-1], weights, kan.nodes[1:-1]),
+        "Importance flows back from the outputs, and each node shares it among its edges by how much they "
+        f"vary over the data.{cut}",
+    )
+
+
+def _direct_links(kan: KanReading) -> Chart | None:
+    links = kan.edges[kan.edges["layer"] == DIRECT]
+    if links.empty:
+        return None
+    matrix = links.pivot_table("importance", "source", "target", sort=False)
+    strongest = matrix.loc[matrix.sum(axis=1).nlargest(MOST_LINKED).index]
+    return Chart(
+        "straight-links",
+        f"The {len(strongest)} inputs with the most important straight links",
+        heat_map(strongest, "Share of all importance", spec=".1%"),
+        "These links are linear, and bypass the splines.",
+    )
+
+
+def _edge_charts(kan: KanReading) -> list[Chart]:
+    return [
+        Chart(
+            f"edges-layer-{layer}",
+            f"The most important edges of layer {layer}",
+            panels(dict(map(_edge, _each_edge(edges))), columns=3, height=_PANEL_HEIGHT),
+            "Each is one edge, in the network's own units, and not an effect on the forecast: other edges "
+            f"can reshape, cancel or reverse it. {_DENSITY}",
+        )
+        for layer, edges in kan.edge_curves.groupby("layer", sort=False)
+    ]
+
+
+def _each_edge(edges: pd.DataFrame) -> list[pd.DataFrame]:
+    return [rows for _, rows in edges.groupby(["source", "target"], sort=False)]
+
+
+def _edge(rows: pd.DataFrame) -> tuple[str, View]:
+    source, target = rows[["source", "target"]].iloc[0]
+    curve = lines(rows, "value", "output", _axis_title(rows), f"Added to {target}", points=len(rows) < 6)
+    return f"{source} → {target}", _over_density(curve, rows)
