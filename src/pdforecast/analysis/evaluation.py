@@ -22,7 +22,7 @@ from pdforecast.forecasting.training import ENSEMBLE, fit_forecasters, members_o
 from pdforecast.parallel import run_all
 from pdforecast.scale import HORIZONS
 
-DEFAULT_MODELS = (ENSEMBLE, "mixed", "kan", "ridge")
+DEFAULT_MODELS = (ENSEMBLE, *members_of(ENSEMBLE), "ridge")
 MOST_FOLDS = 20
 
 
@@ -78,7 +78,7 @@ class Evaluation:
 
 def evaluate_models(
     cohort: Cohort,
-    models: Sequence[str] = DEFAULT_MODELS,
+    models: Sequence[str] = (),
     *,
     test: Cohort | None = None,
     horizons: Sequence[float] = HORIZONS,
@@ -90,7 +90,10 @@ def evaluate_models(
     seed: int = 0,
 ) -> Evaluation:
     """Cross-validate by patient or, given `test`, fit on the cohort and score on that. `last` is always added."""
-    names, question = list(dict.fromkeys([*models, BASELINE])), Question.of(horizons, level, None, thresholds)
+    names, question = (
+        list(dict.fromkeys([*(models or DEFAULT_MODELS), BASELINE])),
+        Question.of(horizons, level, None, thresholds),
+    )
     for name in names:
         members_of(name)
     scored = test or cohort

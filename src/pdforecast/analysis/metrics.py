@@ -44,7 +44,7 @@ def error_table(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
     table = sums / counts
     table.insert(0, "rmse", np.sqrt(table["mse"]))
     table = pd.concat([table, _over_parts(table, "mean")])
-    table.insert(0, "n", pd.concat([counts["mse"], _over_parts(counts, "sum")["mse"]]))
+    table.insert(0, "n", pd.concat([counts["mse"], _over_parts(counts, "sum")["mse"]]).astype(int))
     return _in_order(table.reset_index(), rows)
 
 
@@ -94,14 +94,14 @@ def _interval(resampled: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def _with_all_horizons(sums: pd.DataFrame) -> pd.DataFrame:
     """Horizons become text, since `all` joins them."""
-    flat = sums.reset_index().astype({"model": str, "outcome": str})
-    both = pd.concat([flat.assign(horizon=flat["horizon"].map("{:g}".format)), flat.assign(horizon=ALL)])
-    return both.groupby(KEYS, sort=False).sum()
+    each = [(model, outcome, f"{horizon:g}") for model, outcome, horizon in sums.index]
+    index = pd.MultiIndex.from_tuples([*each, *((*key[:2], ALL) for key in each)], names=KEYS)
+    return pd.DataFrame(np.vstack([sums, sums]), index, sums.columns).groupby(level=KEYS, sort=False).sum()
 
 
 def _over_parts(table: pd.DataFrame, how: str) -> pd.DataFrame:
-    parts = table[table.index.isin(PARTS, level="outcome")].reset_index()
-    return parts.assign(outcome=AVERAGE).groupby(KEYS, sort=False).agg(how)
+    parts = table[table.index.isin(PARTS, level="outcome")]
+    return parts.rename(lambda _: AVERAGE, level="outcome").groupby(level=KEYS, sort=False).agg(how)
 
 
 def _in_order(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -61,6 +61,10 @@ class History:
         return self._cohort.visits.month[self.origins]
 
     @property
+    def elapsed(self) -> Floats:
+        return self._cohort.visits.elapsed[self.origins]
+
+    @property
     def state(self) -> Ints:
         return self._cohort.visits.state[self.origins]
 
@@ -86,6 +90,12 @@ class History:
         np.maximum.at(final_origin, self.patient, self.origins)
         known = np.arange(len(visits)) <= final_origin[visits.patient]
         return summarise(visits if known.all() else visits.take(known))[np.cumsum(known)[self.origins] - 1]
+
+    def running_with(
+        self, encode: Callable[[pd.DataFrame], Floats], summarise: Callable[[Visits, Floats], Floats]
+    ) -> Floats:
+        """`running`, for a summary that also takes the patients' encoded covariates."""
+        return self.running(lambda visits: summarise(visits, encode(self._cohort.covariates)))
 
     def recent(self, count: int) -> Recent:
         visits = self._cohort.visits

@@ -1,6 +1,7 @@
 """Simulated cohorts with known truth, shaped like the observational studies of early Parkinson's disease."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,12 @@ class Simulation:
     planted: str | None  # the analyte that carries the biomarker
 
     def save(self, folder: Destination) -> None:
-        """Write `visits.csv`, `assays.csv` and `truth.csv`."""
+        """Write `visits.csv`, `assays.csv` and `truth.csv`. A real cohort in the folder is never replaced."""
+        if not Path(folder, "truth.csv").exists():
+            for path in filter(Path.exists, (Path(folder, "visits.csv"), Path(folder, "assays.csv"))):
+                raise InputError(
+                    f"{path} is not from a simulation and would be overwritten. Choose another folder."
+                )
         tables = {"visits.csv": self.cohort.visit_table(), "assays.csv": self.cohort.assay_table()}
         write_folder(folder, tables | {"truth.csv": self.truth.round(3)})
 

@@ -26,7 +26,7 @@ class Visits:
     def __len__(self) -> int:
         return len(self.month)
 
-    def take(self, rows: Ints | Bools) -> Self:
+    def take(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @cached_property
@@ -43,6 +43,11 @@ class Visits:
     def rank(self) -> Ints:
         """For each visit, how many of its patient's visits came before."""
         return np.arange(len(self)) - self.first
+
+    @cached_property
+    def elapsed(self) -> Floats:
+        """For each visit, the months since its patient's first."""
+        return self.month - self.month[self.first]
 
     def follow_ups(self) -> Iterator[Ints]:
         """The rows of everyone's second visit, then third, and so on. Row - 1 is the visit before."""

@@ -9,7 +9,7 @@ from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
 from pdforecast.forecasting.distribution import ScoreDistribution, logistic, root
-from pdforecast.models.features import decayed_mean
+from pdforecast.models.features import decayed_mean, medication_flags
 from pdforecast.scale import MOTOR, OUTCOME_MAXIMA, OUTCOME_PARTS, PARTS, Medication
 
 FEWEST_PATIENTS = 20
@@ -75,16 +75,12 @@ def _running(visits: Visits, state: Medication | None) -> Floats:
     last = visits.carry_forward(scores)
     jump = np.where(visits.rank[:, None] > 0, (root(scores) - root(np.roll(last, 1, axis=0))) ** 2, np.nan)
     in_state = visits.carry_forward(visits.scores_in(state))
-    medication = np.column_stack([visits.state == Medication.ON, visits.state == Medication.OFF]).astype(
-        float
-    )
     return np.column_stack(
         [
             np.where(np.isnan(in_state), last, in_state),
             visits.accumulate(np.add, ~np.isnan(scores)),
             np.nan_to_num(decayed_mean(visits, jump)),
-            medication,
-            decayed_mean(visits, medication),
+            medication_flags(visits),
         ]
     )
 

@@ -7,8 +7,8 @@ from pdforecast.arrays import Bools, Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs, match_window
-from pdforecast.data.visits import Visits
 from pdforecast.models.covariates import FURTHEST, covariate_values, fit_covariates
+from pdforecast.models.features import typical_scores
 from pdforecast.scale import OUTCOME_PARTS
 
 
@@ -16,8 +16,9 @@ def fit_support(train: Cohort, pairs: Pairs) -> State:
     scores = train.visits.scores
     return {
         "scores": np.nan_to_num([np.fmin.reduce(scores), np.fmax.reduce(scores)]),
+        "typical": typical_scores(train),
         "gaps": np.array([pairs.months_ahead.min(), pairs.months_ahead.max()]),
-        "follow_up": np.array(_elapsed(train.visits).max()),
+        "follow_up": np.array(train.visits.elapsed.max()),
         **nest("covariates", fit_covariates(train.covariates)),
     }
 
@@ -53,10 +54,6 @@ def _origin_flags(support: State, past: History, months_ahead: Floats) -> dict[s
     unusual = (distance > FURTHEST * levels["spread"]) & (levels["levels"] == "")
     return {
         "horizon outside the training range": outside,
-        "later than any follow-up in training": past.running(_elapsed) + months_ahead > support["follow_up"],
+        "later than any follow-up in training": past.elapsed + months_ahead > support["follow_up"],
         "covariate outside the training range": unusual.any(axis=1),
     }
-
-
-def _elapsed(visits: Visits) -> Floats:
-    return visits.month - visits.month[visits.first]

@@ -21,7 +21,7 @@ from pdforecast.parallel import one_blas_thread, run_all
 from pdforecast.scale import LABELS, MAXIMA, PARTS
 
 ENSEMBLE = "ensemble"
-ENSEMBLE_MEMBERS = ("ridge",)
+ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
 _PULL_TO_EQUAL = 100  # patients' worth of belief that the members deserve equal weights
 

@@ -1,38 +1,67 @@
-"""Gradient-boosted trees on lag features."""
+"""Gradient-boosted trees that correct a mixed model."""
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.models.change import anchor, training_changes
-from pdforecast.models.features import lag_features
+from pdforecast.data.targets import training_pairs
+from pdforecast.models.change import MOST_PAIRS
+from pdforecast.models.features import SUMMARIES, fit_features, lag_features
+from pdforecast.models.mixed import Mixed
 from pdforecast.models.trees import fit_trees, predict_trees
+from pdforecast.scale import PARTS
+
+_SMOOTHER = Mixed(classes=1, shrinkage=30.0)
 
 
 @dataclass(frozen=True)
 class Boosting:
-    """Small trees with random cuts and large leaves, since a few hundred patients support little more."""
+    """Trees are poor at the near-linear smoothing of a noisy history, so a one-class mixed model does that.
 
-    rounds: int = 150
-    learning_rate: float = 0.05
-    leaves: int = 8
-    smallest_leaf: int = 60
+    They learn its errors, relative to the spread at that level, with the random cuts and large leaves that
+    a few hundred patients call for.
+    """
+
+    rounds: int = 120
+    learning_rate: float = 0.03
+    leaves: int = 16
+    smallest_leaf: int = 100
 
     def fit(self, train: Cohort, rng: Generator) -> State:
-        state, features, change, _ = training_changes(train, rng)
+        state = fit_features(train) | nest("mixed", _SMOOTHER.fit(train, rng))
+        pairs = training_pairs(train).thin(MOST_PAIRS, rng)
+        smooth, features = _inputs(state, pairs.past, pairs.months_ahead)
         parameters = {
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.smallest_leaf,
             "extra_trees": True,
-            "feature_fraction": 0.5,
+            "feature_fraction": 0.3,
             "max_bin": 63,
         }
-        return state | fit_trees(features, change, parameters, self.rounds, rng)
+        errors = (pairs.later.scores - smooth) / _spread(smooth)
+        return state | fit_trees(features, errors, parameters, self.rounds, rng)
 
     def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        features = lag_features(state, past, months_ahead)
-        return anchor(features) + predict_trees(state, features)
+        smooth, features = _inputs(state, past, months_ahead)
+        return smooth + _spread(smooth) * predict_trees(state, features)
+
+
+def _inputs(state: State, past: History, months_ahead: Floats) -> tuple[Floats, Floats]:
+    """The mixed model's forecast, and features that say where the recent scores depart from it."""
+    outlook = _SMOOTHER.outlook(unnest("mixed", state), past, months_ahead)
+    summaries, others = np.split(
+        lag_features(state, past, months_ahead), [len(SUMMARIES) * len(PARTS)], axis=1
+    )
+    decayed, last, *_ = np.split(summaries, len(SUMMARIES), axis=1)
+    return outlook.expected, np.column_stack(
+        [*outlook, decayed - outlook.expected, last - outlook.expected, others]
+    )
+
+
+def _spread(level: Floats) -> Floats:
+    return np.sqrt(level + 2)

@@ -74,12 +74,16 @@ def decayed_mean(visits: Visits, values: Floats) -> Floats:
     return np.where(weight > 0, mean, np.nan)
 
 
+def medication_flags(visits: Visits) -> Floats:
+    """Whether each visit was ON and OFF, and the recent share of each."""
+    states = np.column_stack([visits.state == Medication.ON, visits.state == Medication.OFF]).astype(float)
+    return np.column_stack([states, decayed_mean(visits, states)])
+
+
 def _summarise(visits: Visits, typical: Floats) -> Floats:
     count = visits.accumulate(np.add, ~np.isnan(visits.scores))
     summaries = [np.where(np.isnan(summary), typical, summary) for summary in _score_summaries(visits, count)]
-    states = np.column_stack([visits.state == Medication.ON, visits.state == Medication.OFF]).astype(float)
-    elapsed = visits.month - visits.month[visits.first]
-    return np.column_stack([*summaries, count > 0, states, decayed_mean(visits, states), elapsed])
+    return np.column_stack([*summaries, count > 0, medication_flags(visits), visits.elapsed])
 
 
 def _score_summaries(visits: Visits, count: Floats) -> list[Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Bools, Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.splits import hold_out
@@ -13,53 +13,85 @@ from pdforecast.models.change import anchor, fit_scaling, standardise, training_
 from pdforecast.models.features import Input, describe_features, lag_features
 from pdforecast.models.neural import kan as engine
 
+HELD_OUT = 0.15
+FURTHEST = 8.0  # standard deviations, past which an input counts as no more extreme
+
 
 @dataclass(frozen=True)
 class Kan:
-    """forecast = decayed mean + output_scale × network(standardised features)."""
+    """forecast = decayed mean + output_scale × network(standardised features)
+
+    Several networks each stop on other held-out patients. Their mean is kept as one wider network.
+    """
 
     hidden: tuple[int, ...] = (8,)
-    grid: int = 5
+    grid: int = 8
+    networks: int = 5
     learning_rate: float = 0.003
     batch_size: int = 256
     max_epochs: int = 60
     patience: int = 8
-    dropout: float = 0.0
-    weight_decay: float = 1e-3
-    smoothness: float = 1e-2
+    dropout: float = 0.1
+    weight_decay: float = 1e-2
+    smoothness: float = 1e-4
 
     def fit(self, train: Cohort, rng: Generator) -> State:
         state, features, change, patient = training_changes(train, rng)
         state |= fit_scaling(features)
         scale = np.sqrt((1 + np.nansum(change**2, axis=0)) / (1 + np.isfinite(change).sum(axis=0)))
-        inputs, targets, held = self.encode(state, features), change / scale, hold_out(patient, 0.15, rng)
-        network = engine.train(
-            engine.Architecture(self.hidden, self.grid, skip=True),
-            engine.Training(
-                self.learning_rate,
-                self.batch_size,
-                self.max_epochs,
-                self.patience,
-                self.dropout,
-                self.weight_decay,
-                self.smoothness,
-            ),
-            engine.Examples(inputs[~held], targets[~held]),
-            engine.Examples(inputs[held], targets[held]),
-            rng,
-        )
-        return state | {"output_scale": scale} | nest("network", network)
+        examples = engine.Examples(self.encode(state, features), change / scale)
+        networks = [
+            self._train(examples, hold_out(patient, HELD_OUT, rng), rng) for _ in range(self.networks)
+        ]
+        return state | {"output_scale": scale} | nest("network", side_by_side(networks))
 
     def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        features = self.inputs(state, past, months_ahead)
-        change = engine.predict(unnest("network", state), self.encode(state, features))
-        return anchor(features) + state["output_scale"] * change
+        return self.from_inputs(state, self.inputs(state, past, months_ahead))
 
     def inputs(self, state: State, past: History, months_ahead: Floats) -> Floats:
         return lag_features(state, past, months_ahead)
 
+    def from_inputs(self, state: State, raw: Floats) -> Floats:
+        change = engine.predict(unnest("network", state), self.encode(state, raw))
+        return anchor(raw) + state["output_scale"] * change
+
     def encode(self, state: State, raw: Floats) -> Floats:
-        return standardise(state, raw).astype(np.float32)
+        return standardise(state, raw).clip(-FURTHEST, FURTHEST).astype(np.float32)
 
     def describe(self, state: State) -> list[Input]:
         return describe_features(state)
+
+    def _train(self, examples: engine.Examples, held: Bools, rng: Generator) -> State:
+        training = engine.Training(
+            self.learning_rate,
+            self.batch_size,
+            self.max_epochs,
+            self.patience,
+            self.dropout,
+            self.weight_decay,
+            self.smoothness,
+        )
+        learn, stop = (
+            engine.Examples(examples.inputs[rows], examples.targets[rows]) for rows in (~held, held)
+        )
+        return engine.train(
+            engine.Architecture(self.hidden, self.grid, skip=True), training, learn, stop, rng
+        )
+
+
+def side_by_side(networks: list[State]) -> State:
+    """One network that computes the mean of several: they share inputs and outputs, and keep their hidden units."""
+    count, layers = len(networks), [name for name in networks[0] if name.startswith("spline_")]
+    merged = {"skip": np.mean([network["skip"] for network in networks], axis=0)}
+    for name in layers:
+        edges = np.einsum(
+            "nicj,nm->nicmj", [network[name] for network in networks], np.eye(count, dtype=np.float32)
+        )
+        if name == layers[0]:
+            edges = edges.sum(axis=0, keepdims=True)
+        if name == layers[-1]:
+            edges = edges.sum(axis=3, keepdims=True) / count
+        merged[name] = np.ascontiguousarray(
+            edges.reshape(-1, edges.shape[2], edges.shape[3] * edges.shape[4])
+        )
+    return merged

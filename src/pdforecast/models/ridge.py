@@ -22,7 +22,7 @@ from pdforecast.models.features import lag_features
 class Ridge:
     """For each part, minimise |change - Xw|² + penalty |w|², with X standardised."""
 
-    penalty: float = 300.0
+    penalty: float = 1000.0
 
     def fit(self, train: Cohort, rng: Generator) -> State:
         state, features, change, _ = training_changes(train, rng)

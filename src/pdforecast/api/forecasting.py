@@ -1,0 +1,94 @@
+"""The main job: fit, look at patients, evaluate."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pdforecast.analysis.evaluation import evaluate_models
+from pdforecast.api.explanation import explain
+from pdforecast.data.simulation import simulate_cohort
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.training import ENSEMBLE, Settings, fit_forecaster
+from pdforecast.output import Destination, write_folder
+from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.report.base import check_destination
+from pdforecast.report.evaluation import EvaluationReport
+from pdforecast.report.page import Page
+from pdforecast.scale import HORIZONS
+
+
+def fit(
+    data: CohortSource, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None
+) -> Forecaster:
+    """Fit and calibrate a model. The result has `forecast` and `save`.
+
+    `settings` changes a model's defaults, as in `{"kan": {"hidden": (16, 8), "grid": 10}}`.
+    """
+    return fit_forecaster(as_cohort(data), model, seed, settings)
+
+
+def patient_report(
+    forecaster: Forecaster,
+    data: CohortSource,
+    horizons: Sequence[float] = HORIZONS,
+    level: float = 0.9,
+    state: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    patient: str | None = None,
+) -> Page:
+    """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
+    from pdforecast.report.patients import patient_page
+
+    cohort = as_cohort(data)
+    forecasts = forecaster.forecast(cohort, horizons, level, state, thresholds)
+    return patient_page(
+        cohort, forecasts, forecaster, level, state=state, thresholds=thresholds, patient=patient
+    )
+
+
+def evaluate(
+    data: CohortSource,
+    models: str | Sequence[str] = (),
+    *,
+    test: CohortSource | None = None,
+    horizons: Sequence[float] = HORIZONS,
+    level: float = 0.9,
+    thresholds: Mapping[str, float] | None = None,
+    window: float | None = None,
+    folds: int = 5,
+    repeats: int = 1,
+    seed: int = 0,
+) -> EvaluationReport:
+    """Score models, and always `last`, on unseen patients: in folds by patient or, given `test`, on that cohort.
+
+    The default is the ensemble, its members and ridge. A later visit counts for a horizon if it lies within `window` months of it. The result has `verdict`,
+    `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
+    """
+    evaluation = evaluate_models(
+        as_cohort(data),
+        [models] if isinstance(models, str) else models,
+        test=None if test is None else as_cohort(test),
+        horizons=horizons,
+        level=level,
+        thresholds=thresholds,
+        window=window,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+    )
+    return EvaluationReport.of(evaluation)
+
+
+def demo(folder: Destination = "demo", seed: int = 0) -> EvaluationReport:
+    """Run the whole job on a simulated cohort with a planted biomarker, and write every result to `folder`."""
+    check_destination(folder)
+    simulation = simulate_cohort(seed=seed, biomarker=2.0)
+    simulation.save(Path(folder, "cohort"))
+    cohort = simulation.cohort
+    forecaster = fit(cohort, seed=seed)
+    forecaster.save(Path(folder, "model.zip"))
+    page = patient_report(forecaster, cohort)
+    write_folder(folder, {"forecast.csv": forecaster.forecast(cohort).round(4), "patients.html": page.html()})
+    explain(forecaster, cohort).save(Path(folder, "explanation"))
+    report = evaluate(cohort, seed=seed)
+    report.save(folder)
+    return report
