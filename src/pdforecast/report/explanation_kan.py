@@ -60,7 +60,7 @@ def _bends(kan: KanReading) -> str:
     """Say so when a linear model would have drawn the same."""
     most = kan.effects.loc[kan.effects["bend"].idxmax()]
     if most["bend"] < STRAIGHT:
-        return f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line."
+        return f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line. The KAN bends a curve only on strong evidence, so this does not show that the true effects are straight."
     return (
         f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
     )

@@ -20,8 +20,10 @@ Page(
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 
 from pdforecast.errors import InputError
+from pdforecast.output import Content, Destination, write_files
 from pdforecast.report.blocks import Block, Chart
 
 CHART_FORMATS = ("svg", "png")
@@ -41,6 +43,7 @@ class Page:
     verdict: str  # the answer in plain words, which opens the page
     sections: Sequence[Section | None]  # None is skipped; one without a title has no heading
     simulated: bool
+    inputs: tuple[Path, ...] = ()  # files that `save` must not overwrite
 
     def html(self) -> str:
         from pdforecast.report.rendering import render_page
@@ -61,6 +64,20 @@ class Page:
         from pdforecast.report.rendering import render_chart
 
         return {f"{chart.name}.{kind}": render_chart(chart, kind, self.simulated) for chart in self.charts()}
+
+    def files(self, path: Destination, charts: str | None = None) -> dict[Path, Content]:
+        """The HTML at `path` and, with `charts` as "svg" or "png", each chart beside it."""
+        pictures = self.chart_files(charts)
+        return {
+            Path(path): self.html(),
+            **{Path(path).parent / name: data for name, data in pictures.items()},
+        }
+
+    def save(self, path: Destination, charts: str | None = None) -> list[Path]:
+        """Write `files`, and give their paths."""
+        files = self.files(path, charts)
+        write_files(files, self.inputs)
+        return list(files)
 
     def __repr__(self) -> str:
         return f"{self.title}: {self.verdict}"

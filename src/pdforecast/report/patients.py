@@ -77,6 +77,7 @@ def patient_page(
             Section("Methods", Facts(_methods(question) | model_facts(forecaster) | provenance(cohort))),
         ],
         cohort.simulated or made_up,
+        cohort.files,
     )
 
 

@@ -64,19 +64,21 @@ class Figure {
     if (this.room !== undefined) this.draw();
   }
 
-  // Drawn off the page and then swapped in, so that nothing jumps.
+  // Drawn off the page and then swapped in, so that nothing jumps. Paper always gets the full-size drawing.
   async drawNow() {
     this.room = this.element.clientWidth;
-    const holder = document.createElement("div");
-    let result = await embed(holder, this.spec);
-    const drawn = Number(holder.querySelector("svg").getAttribute("width"));
+    const holders = [document.createElement("div")];
+    const results = [await embed(holders[0], this.spec)];
+    const drawn = Number(holders[0].querySelector("svg").getAttribute("width"));
     if (drawn > this.room && this.room > 0) {
-      result.finalize();
-      result = await embed(holder, refitted(this.spec, drawn, this.room));
+      holders.push(document.createElement("div"));
+      results.push(await embed(holders[1], refitted(this.spec, drawn, this.room)));
+      holders[0].classList.add("paper");
+      holders[1].classList.add("screen");
     }
-    this.shown?.finalize();
-    this.shown = result;
-    this.drawing.replaceChildren(holder);
+    this.shown?.forEach((result) => result.finalize());
+    this.shown = results;
+    this.drawing.replaceChildren(...holders);
     this.element.dataset.drawn = "";
   }
 
@@ -99,7 +101,7 @@ const figures = new Map([...document.querySelectorAll("figure.chart")].map((one)
 const resizing = new ResizeObserver((entries) => {
   for (const { target } of entries) {
     const figure = figures.get(target);
-    if (figure.room === target.clientWidth || matchMedia("print").matches && figure.shown) continue;
+    if (figure.room === target.clientWidth) continue;
     clearTimeout(figure.timer);
     figure.timer = setTimeout(() => figure.draw(), figure.shown ? 150 : 0);
   }
