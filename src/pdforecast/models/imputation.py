@@ -11,14 +11,12 @@ The loadings and the penalty therefore complete a new row exactly as they would 
 import math
 
 import numpy as np
-from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Ints, State
 from pdforecast.models.association import association_z
 
 SIGNIFICANCE = 0.05
-PENALTIES = 0.5 ** np.arange(1, 11)  # as shares of the largest singular value
-HIDDEN_SHARE = 0.1
+PENALTIES = 0.5 ** np.arange(1, 10)  # as shares of the largest singular value
 MOST_ITERATIONS, TOLERANCE = 200, 1e-4
 
 
@@ -33,24 +31,19 @@ def mcar_p_values(values: Floats, patient: Ints) -> Floats:
     return (tails * max(values.shape[1] - 1, 1)).clip(max=1)
 
 
-def fit_soft_impute(values: Floats, rng: Generator) -> State:
-    """Loadings for centred columns, at the penalty that best recovers a tenth of the entries when hidden."""
-    hidden = (rng.random(values.shape) < HIDDEN_SHARE) & ~np.isnan(values)
-    shown, estimate = np.where(hidden, np.nan, values), np.zeros_like(values)
-    largest = math.sqrt(np.linalg.eigvalsh(np.nan_to_num(values).T @ np.nan_to_num(values))[-1]) or 1.0
-    best = (np.inf, largest, estimate)
+def fit_soft_impute(values: Floats) -> State:
+    """Loadings for centred columns. The penalty falls by halves, each solution starting the next.
+
+    It needs no tuning: once no singular value is shrunk to 0, a smaller one fills the gaps just the same.
+    """
+    estimate, largest = np.zeros_like(values), float(np.linalg.norm(np.nan_to_num(values), 2)) or 1.0
     for penalty in largest * PENALTIES:
-        estimate, _ = soft_impute(shown, penalty, estimate)
-        error = np.square(estimate - values)[hidden].sum()
-        if error >= best[0]:
-            break
-        best = (error, penalty, estimate)
-    _, penalty, estimate = best
-    return {"loadings": soft_impute(values, penalty, estimate)[1], "penalty": np.array(penalty)}
+        estimate, loadings = soft_impute(values, penalty, estimate)
+    return {"loadings": loadings, "penalty": np.array(penalty)}
 
 
 def soft_impute(values: Floats, penalty: float, estimate: Floats) -> tuple[Floats, Floats]:
-    """From a first estimate, fill the gaps and shrink the singular values until Z settles. Gives Z and V √D."""
+    """Fill the gaps from the estimate and shrink the singular values, until Z settles. Gives Z and V √D."""
     missing = np.isnan(values)
     for _ in range(MOST_ITERATIONS):
         filled = np.where(missing, estimate, values)

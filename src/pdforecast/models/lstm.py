@@ -53,7 +53,7 @@ class CausalLstm:
 
 @dataclass(frozen=True)
 class Lstm(training.Training):
-    """At each visit it reads the scores, medication state, time since the last visit, covariates and horizon."""
+    """Reads each visit's scores, medication state and time since the last, with covariates and horizon."""
 
     learning_rate: float = 0.002
     weight_decay: float = 5e-4

@@ -26,7 +26,7 @@ def fit_inputs(train: Cohort, rng: Generator) -> State:
     rows = np.sort(rng.permutation(len(train.visits))[:MOST_VISITS])
     past = History(train, rows)
     return {
-        **nest("preprocessing", fit_preprocessing(numeric_inputs(past), past.patient, rng)),
+        **nest("preprocessing", fit_preprocessing(numeric_inputs(past), past.patient)),
         **nest("peptides", fit_peptides(train)),
         **fit_targets(train),
     }
@@ -44,7 +44,7 @@ def describe_inputs(state: State) -> list[Input]:
 
 
 def numeric_inputs(past: History) -> Floats:
-    """The latest known scores at the origin and at each of the three visits before it, and the visit month."""
+    """The latest known scores at the origin and at the three visits before it, then the visit month."""
     return past.running(_lags)
 
 

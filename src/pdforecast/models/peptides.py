@@ -40,7 +40,7 @@ def scored_samples(cohort: Cohort) -> ScoredSamples:
 
 
 def rank_peptides(cohort: Cohort) -> pd.DataFrame:
-    """Peptides by the evidence that presence shifts the total, strongest first. Failing peptides, any analyte.
+    """Peptides (or, if there are none, all analytes) by the evidence that presence shifts the total.
 
     The order is by |z| and not by the shift, which is largest by chance for peptides that are rarely absent.
     """
@@ -52,7 +52,7 @@ def rank_peptides(cohort: Cohort) -> pd.DataFrame:
 
 
 def fit_peptides(train: Cohort) -> State:
-    """The chosen peptides, then landmarks: the analytes most often present, by which to know the panel again."""
+    """The chosen peptides, then landmarks: the analytes most often present, which identify the panel."""
     assays, chosen = train.assays, rank_peptides(train)["analyte"][:CHOSEN].tolist()
     absences = np.isnan(assays.values).sum(axis=0)
     landmarks = assays.analytes.index[np.argsort(absences, kind="stable")].drop(chosen)[:LANDMARKS]
@@ -69,7 +69,7 @@ def chosen_peptides(state: State) -> list[str]:
 
 
 def peptide_presence(state: State, past: History) -> Floats:
-    """(origins, 1 + CHOSEN): whether there is a sample yet, then 1 for present and -1 for absent in the latest.
+    """(origins, 1 + CHOSEN): whether there is a sample, then 1 for present and -1 for absent in the latest.
 
     Without a sample nothing is known, and all are 0. So too for a sample from another panel.
     """

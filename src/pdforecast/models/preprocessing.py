@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Ints, State, nest, unnest
 from pdforecast.models.imputation import SIGNIFICANCE, complete, fit_soft_impute, mcar_p_values
@@ -11,11 +10,11 @@ from pdforecast.models.skew import best_remedy, power_transform, remedies
 FURTHEST = 5.0  # standard deviations
 
 
-def fit_preprocessing(values: Floats, patient: Ints, rng: Generator) -> State:
+def fit_preprocessing(values: Floats, patient: Ints) -> State:
     """Learn every step from (rows, columns) sorted by patient. Scores start at 0, so 1 is added to all."""
     powers = np.array([best_remedy(remedies(column + 1)).power for column in values.T])
     state = {"power": powers, **fit_scale(power_transform(values + 1, powers))}
-    imputer = fit_soft_impute(_standardise(state, values), rng)
+    imputer = fit_soft_impute(_standardise(state, values))
     return state | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
 
 

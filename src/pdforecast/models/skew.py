@@ -55,5 +55,5 @@ def best_remedy(tried: list[Remedy]) -> Remedy:
 
 
 def box_cox_power(scaled: Floats) -> float:
-    """The power of greatest likelihood: for values of geometric mean 1, the one that leaves least variance."""
+    """The most likely power: for values of geometric mean 1, the one that leaves least variance."""
     return float(POWERS[np.argmin([power_transform(scaled, power).var() for power in POWERS])].round(2))

@@ -117,7 +117,8 @@ def _scan(cell: Cell, backward: bool, loop: Array, drive: Array, keep: Array) ->
 
 def _scan_forward(cell: Cell, backward: bool, loop: Array, drive: Array, keep: Array) -> tuple[Array, Any]:
     outputs, pull_back = jax.vjp(partial(_scan, cell, backward, loop, keep=keep), drive)
-    return outputs, (pull_back, keep * jnp.roll(outputs, -1 if backward else 1, axis=0))
+    padded = jnp.pad(outputs, [(1, 1), (0, 0), (0, 0)])
+    return outputs, (pull_back, keep * (padded[2:] if backward else padded[:-2]))
 
 
 def _scan_backward(cell: Cell, backward: bool, saved: Any, errors: Array) -> tuple[Array, Array, None]:

@@ -106,7 +106,7 @@ class Trainer:
         return jax.device_put(jax.tree.map(np.array, (self.fit.weights, self.fit.moments)))
 
     def run_epoch(self) -> float:
-        """One pass over shuffled lanes, in batches of even size. Returns the mean squared error on the way."""
+        """Shuffled lanes, in batches of even size. Returns the mean squared error on the way."""
         order = self.rng.permutation(len(self.lanes))[: MOST_BATCHES * LANES]
         losses = [self.step(lanes) for lanes in np.array_split(order, math.ceil(len(order) / LANES))]
         return float(np.mean(jax.device_get(losses)))
