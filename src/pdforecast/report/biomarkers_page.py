@@ -20,6 +20,7 @@ from pdforecast.scale import LABELS, PARTS
 ALWAYS_DRAWN = 150  # the strongest points of a volcano; the others are thinned where they overlap
 LONGEST_TITLE = 24
 _OUTCOMES = LABELS | {AVERAGE: "Average"}
+_NUMERALS = {part: LABELS[part].removeprefix("Part ") for part in PARTS}
 _HEADINGS = {"analyte": "Analyte", "protein": "Protein", "outcome": "Part", "feature": "Feature"}
 
 
@@ -67,7 +68,7 @@ def _gain(gain: AssayGain) -> Section:
     }
     caption = (
         f"The bars are the gains when patients were given each other’s assays, {len(gain.null):,} times. "
-        f"The dashed line among them is the real gain (p = {number(gain.p, '.3f')})."
+        f"The dashed line there is the real gain (p = {number(gain.p, '.3f')})."
     )
     return Section(
         "Do the assays improve forecasts?",
@@ -150,7 +151,7 @@ def _volcano(tests: pd.DataFrame, unit: str, bar: float) -> View:
 
 
 def _readable(tests: pd.DataFrame) -> pd.DataFrame:
-    table = tests.replace({"outcome": LABELS})[list(_HEADINGS)].rename(columns=_HEADINGS)
+    table = tests.replace({"outcome": _NUMERALS})[list(_HEADINGS)].rename(columns=_HEADINGS)
     effects = interval_cells(tests, "effect", "lower", "upper")
     return table.assign(
         Question=tests["question"], **{"Effect (95% interval)": effects}, p=tests["p"], q=tests["q"]
@@ -170,7 +171,7 @@ def _trajectories(study: BiomarkerStudy) -> Section | None:
     caption = (
         "Unadjusted means with 95% intervals, by the first sample. Later years hold only those who stayed."
     )
-    warning = Note("The best of thousands of noise analytes also separate. Trust only the discoveries.")
+    warning = Note("The best of many noise analytes also draw apart. Only discoveries count as evidence.")
     return Section(
         "Trajectories of the top analytes",
         None if found.issuperset(study.trajectories["analyte"]) else warning,
@@ -191,7 +192,7 @@ def _course(rows: pd.DataFrame, part: str) -> View:
 def _stability(gain: AssayGain) -> Section:
     shares = {"folds": "Folds", "both_halves": "Both halves", "chance_real": "Chance real"}
     names = _HEADINGS | shares
-    table = gain.stability.head(10).replace({"outcome": LABELS})[list(names)].rename(columns=names)
+    table = gain.stability.head(10).replace({"outcome": _NUMERALS})[list(names)].rename(columns=names)
     return Section(
         "How stable is the selection?",
         f"The forecast shortlists up to {MOST_FEATURES} features for each part. Folds share most of their "

@@ -30,7 +30,7 @@ def size_table(design: TrialDesign) -> pd.DataFrame:
         "Design": sizes["design"].map(DESIGN_LABELS),
         "Per arm (95% interval)": _intervals(sizes, "per_arm", ",.0f"),
         "Saving (95% interval)": np.where(
-            sizes["design"] == BASELINE, "reference", _intervals(sizes, "saving", ".0%")
+            sizes["design"] == BASELINE, MISSING, _intervals(sizes, "saving", ".0%")
         ),
         "To screen": [_bounded(count, ",.0f") for count in sizes["to_screen"]],
     }
@@ -121,7 +121,7 @@ def _basis(design: TrialDesign) -> Section:
             f"{len(design.entrants):,} of the cohort’s {len(design.cohort.patients):,} patients were "
             "eligible and had the endpoint at both ends. They stand in for the placebo arm, "
             "though they show no placebo response.",
-            f"{known:.0%} of them had earlier visits, which the forecast used. A trial needs the same.",
+            f"{known:.0%} of them had earlier visits. The savings assume that a trial knows as much.",
             "Treatment is taken to remove a share of the mean change, and to leave its spread alone.",
             "Patients who drop out are taken to be like those who stay, and to contribute nothing.",
         ),
@@ -135,7 +135,7 @@ def _methods(design: TrialDesign) -> Section:
         "Entry": f"Each patient’s first eligible visit; {design.eligibility.describe(design.cohort)}",
         "Test": f"t-test or ANCOVA with equal arms, two-sided at alpha {protocol.alpha:g}",
         "Forecast": f"The {design.model} model on clinical data, fitted without the patient in question",
-        "Fast progressors": "Ranked by the forecast’s own rise, so that a luckily low baseline does not count",
+        "Fast progressors": "Ranked by the forecast’s own rise, so a luckily low baseline does not count",
         "Intervals": "Percentiles over resamples of the patients, with the forecasts held fixed",
         "Seed": str(design.seed),
     }

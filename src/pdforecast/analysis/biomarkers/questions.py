@@ -113,4 +113,5 @@ def _slopes(course: pd.DataFrame) -> pd.DataFrame:
     centred = course["years"] - years.transform("mean")
     sums = course[["years", "score", "on"]].mul(centred, axis=0).groupby(course["origin"]).sum()
     sums = sums[years.max() - years.min() >= SHORTEST_FOLLOW_UP / 12]
-    return sums[["score", "on"]].div(sums["years"], axis=0).assign(spread=sums["years"])
+    slopes = sums[["score", "on"]].div(sums["years"], axis=0).round(9)  # a flat course is exactly 0
+    return slopes.assign(spread=sums["years"])

@@ -41,8 +41,8 @@ class BiomarkerStudy:
 
     @property
     def verdict(self) -> str:
-        findings = ", and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
-        screened = f"{len(self.cohort.assays.analytes):,} screened in {self.patients:,} patients"
+        findings = " and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
+        screened = f"{len(self.cohort.assays.analytes):,} analytes screened in {self.patients:,} patients"
         rate = f"a false-discovery rate of {100 * self.fdr:g}%"
         return f"{_describe_gain(self.gain)} Of {screened}, at {rate}, {findings}."
 
@@ -50,7 +50,7 @@ class BiomarkerStudy:
         if self.tests.loc[self.tests["question"] == question, "p"].isna().all():
             return f"none could be tested against {question}"
         count = self.analytes_found(question)
-        subject = {0: "no analyte goes", 1: "1 analyte goes"}.get(count, f"{count:,} analytes go")
+        subject = {0: "none goes", 1: "1 goes"}.get(count, f"{count:,} go")
         return f"{subject} with {question}"
 
 

@@ -35,17 +35,15 @@ def enrol(
     _require_enough(len(origins), cohort, protocol, eligibility)
     past, baseline = History(cohort, origins), protocol.measure(cohort.visits)[origins]
     _require_progression(final - baseline, protocol)
-    soon, end = _forecast(cohort, origins, protocol, model, seed)
+    forecast, rise = _forecast(cohort, origins, protocol, model, seed)
     table = {
         "patient_id": cohort.patients.index[past.patient],
         "entry_month": past.month,
         "earlier_visits": past.visit_count - 1,
         "baseline": baseline,
         "change": final - baseline,
-        "forecast": end,
-        # Measured from the observed baseline, this would pick patients examined on a good day. Their
-        # scores rebound, but no drug slows that.
-        "predicted_rise": end - soon,
+        "forecast": forecast,
+        "predicted_rise": rise,
     }
     return pd.DataFrame(table)
 
@@ -62,13 +60,21 @@ def _entry_visits(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) 
 
 
 def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, seed: int) -> list[Floats]:
-    """Out-of-fold forecasts of the endpoint, soon after entry and at the end."""
+    """Out-of-fold forecasts of the endpoint at the end, and of its rise from soon after entry.
+
+    A rise from the observed baseline would favour patients who were examined on a good day. Their scores
+    rebound, but no drug slows that.
+    """
     twice = np.tile(origins, 2)
     months = np.repeat([min(TRAINING_GAPS[0], protocol.months / 2), protocol.months], len(origins))
-    forecast, _ = out_of_fold(
+    forecast, fold = out_of_fold(
         cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
     )
-    return np.split(protocol.total(forecast), 2)
+    soon, end = np.split(protocol.total(forecast), 2)
+    # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
+    rise = pd.Series(end - soon)
+    rise += rise.median() - rise.groupby(fold[: len(origins)]).transform("median")
+    return [end, rise.round(9).to_numpy()]  # rounding errors must break no ties
 
 
 def _require_enough(count: int, cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> None:

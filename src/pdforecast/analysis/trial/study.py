@@ -47,8 +47,18 @@ class TrialDesign:
             f"over {protocol.months:g} months with {100 * protocol.power:g}% power, "
             f"a baseline-adjusted trial needs {usual['per_arm']:,.0f} patients per arm "
             f"(95% interval {usual['per_arm_lower']:,.0f} to {upper}). "
-            f"{_describe_adjusting(sizes.loc[FORECAST])} {_describe_enriching(sizes.loc[ENRICHED])}"
+            f"{_describe_adjusting(sizes.loc[FORECAST])} {self._describe_enriching(sizes.loc[ENRICHED])}"
         )
+
+    def _describe_enriching(self, row: pd.Series) -> str:
+        rise = self.entrants["predicted_rise"]
+        if (rise == rise.median()).mean() > 0.5:
+            return f"The {self.model} model gives most patients the same rise, so it enriches at random."
+        chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
+        if not np.isfinite(row["per_arm"]):
+            return f"Enrichment fails: {chosen} did not progress."
+        counts = f"{row['per_arm']:,.0f} per arm, with {row['to_screen']:,.0f} to screen"
+        return f"Taking only {chosen} {_describe_saving(row)}: {counts}."
 
 
 def design_trial(
@@ -72,14 +82,6 @@ def design_trial(
 
 def _describe_adjusting(row: pd.Series) -> str:
     return f"Adjusting for the forecast too {_describe_saving(row)}: {row['per_arm']:,.0f} per arm."
-
-
-def _describe_enriching(row: pd.Series) -> str:
-    chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
-    if not np.isfinite(row["per_arm"]):
-        return f"Enrichment fails: {chosen} did not progress."
-    counts = f"{row['per_arm']:,.0f} per arm, with {row['to_screen']:,.0f} to screen"
-    return f"Taking only {chosen} {_describe_saving(row)}: {counts}."
 
 
 def _describe_saving(row: pd.Series) -> str:

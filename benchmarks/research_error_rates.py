@@ -1,0 +1,108 @@
+"""Error rates and power of the research tools, over more simulations than the tests can afford.
+
+    python benchmarks/research_error_rates.py screen|assays|verdict|trial [--cohorts N]
+
+The clinical model is `ridge` unless `--model` names another, since it is refitted for every cohort.
+"""
+
+import argparse
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+
+from pdforecast.analysis.biomarkers.gain import measure_gain
+from pdforecast.analysis.biomarkers.screen import features, screen
+from pdforecast.api.research import trial
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.targets import training_pairs
+from pdforecast.forecasting.assay_effect import fit_assay_effect
+from pdforecast.forecasting.training import out_of_fold
+from pdforecast.parallel import one_blas_thread
+from pdforecast.scale import MOTOR
+
+Figures = dict[str, float]
+
+
+def screen_rates(seed: int, model: str) -> Figures:
+    cohort = simulate_cohort(200, seed, analytes=1000).cohort
+    tests = screen(cohort).dropna(subset="p")
+    wrong = (tests["q"] <= 0.05).groupby(tests["question"]).any()
+    planted = screen(plant(cohort, 1.0)).set_index(["analyte", "outcome", "test"])
+    hit = planted.loc[cohort.assays.analytes.index[0], "updrs_3", "abundance_progression"]
+    return {
+        **{f"p below {level}": (tests["p"] < level).mean() for level in (0.05, 0.001)},
+        **{f"any false discovery for {question}": found for question, found in wrong.items()},
+        "planted marker found": hit["q"] <= 0.05,
+        "its effect inside the interval": hit["lower"] <= 1 <= hit["upper"],
+    }
+
+
+def plant(cohort: Cohort, effect: float) -> Cohort:
+    """Add exactly `effect` points of part III a year for each SD of the first analyte, as first measured."""
+    first = np.unique(cohort.assays.patient, return_index=True)[1]
+    marker, scores = features(cohort.assays.log2())["abundance"][first, 0], cohort.visits.scores.copy()
+    scores[:, MOTOR] += effect * marker[cohort.visits.patient] * cohort.visits.month / 12
+    return replace(cohort, visits=replace(cohort.visits, scores=scores))
+
+
+def assay_rates(seed: int, model: str) -> Figures:
+    return {f"used at biomarker {size}": _uses_assays(seed, model, size) for size in (0, 1, 1.5, 2)}
+
+
+def _uses_assays(seed: int, model: str, biomarker: float) -> bool:
+    cohort = simulate_cohort(300, seed, analytes=1000, biomarker=biomarker).cohort
+    pairs = training_pairs(cohort)
+    forecast, fold = out_of_fold(cohort, model, seed, pairs)
+    rng = np.random.default_rng(seed)
+    return bool(fit_assay_effect(cohort, pairs, pairs.later.scores - forecast, fold, rng).state)
+
+
+def verdict_rates(seed: int, model: str) -> Figures:
+    figures: Figures = {}
+    for size in (0, 2):
+        gain = measure_gain(simulate_cohort(200, seed, analytes=200, biomarker=size).cohort, model, 99, seed)
+        assert gain
+        figures |= {f"yes at biomarker {size}": gain.helps, f"p <= 0.05 at biomarker {size}": gain.p <= 0.05}
+    return figures
+
+
+def trial_rates(seed: int, model: str) -> Figures:
+    design, figures = trial(simulate_cohort(1000, seed, analytes=0).cohort, model=model, seed=seed), {}
+    rng = np.random.default_rng(seed)
+    for row in design.sizes.itertuples():
+        pool = design.entrants.nlargest(row.patients, "predicted_rise")
+        values = pool[["change", "baseline", "forecast"]].to_numpy()[:, : 1 + row.covariates]
+        for name, difference in (("power", row.difference), ("alpha", 0)):
+            p = np.array(
+                [_run_trial(values, row, difference, design.protocol.dropout, rng) for _ in range(1000)]
+            )
+            figures[f"{name}, {row.design}"] = (p < design.protocol.alpha).mean()
+    return figures
+
+
+def _run_trial(pool: Any, row: Any, difference: float, dropout: float, rng: np.random.Generator) -> float:
+    arm = np.arange(int(row.total)) % 2
+    arm = arm[rng.random(len(arm)) >= dropout]
+    drawn = pool[rng.integers(len(pool), size=len(arm))]
+    design = np.column_stack([arm, np.ones(len(arm)), drawn[:, 1:]])
+    return float(sm.OLS(drawn[:, 0] - difference * arm, design).fit().pvalues[0])
+
+
+def main() -> None:
+    studies = {"screen": screen_rates, "assays": assay_rates, "verdict": verdict_rates, "trial": trial_rates}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("--cohorts", type=int, default=100)
+    parser.add_argument("--model", default="ridge")
+    options = parser.parse_args()
+    with one_blas_thread():
+        rates = pd.DataFrame([studies[options.study](seed, options.model) for seed in range(options.cohorts)])
+    print(rates.astype(float).agg(["mean", "sem"]).T.round(4).to_string())
+
+
+if __name__ == "__main__":
+    main()
