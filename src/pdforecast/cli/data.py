@@ -4,7 +4,22 @@ from typing import Annotated
 
 import typer
 
-from pdforecast.cli.app import Folder, Seed, app
+from pdforecast.cli.app import Data, Folder, Seed, app
+from pdforecast.cli.reading import Reader, with_reader
+
+
+@app.command()
+@with_reader
+def convert(read: Reader, data: Data, output: Folder) -> None:
+    """Write a cohort in the plain format, with an account of every row that was read."""
+    from pdforecast.api import data as api
+    from pdforecast.cli.terminal import show_written
+    from pdforecast.output import check_writable
+
+    paths = [output / name for name in api.CONVERTED]
+    check_writable(paths)
+    api.convert(read(data), output)
+    show_written(*paths)
 
 
 @app.command()

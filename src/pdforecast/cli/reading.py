@@ -4,19 +4,84 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import typer
+
+from pdforecast.cli.app import parse_number, split_words
+from pdforecast.errors import InputError
 
 if TYPE_CHECKING:
     from pdforecast.data.cohort import Cohort
 
 Reader: TypeAlias = Callable[[Path], "Cohort"]
 
+_NONE = "none"
 
-def _reader() -> Reader:
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the cohort", show_default=False)
+
+
+def _reader(
+    assays: Annotated[
+        list[Path] | None,
+        _option("PATH", "Assays, in place of those found in DATA. Repeat it, or give none."),
+    ] = None,
+    sample_sheet: Annotated[
+        Path | None, _option("PATH", "The patient and time of each sample, if the assays do not say.")
+    ] = None,
+    assay_scale: Annotated[str | None, _option("linear|log2", "For assay tables that do not say.")] = None,
+    columns: Annotated[
+        list[str] | None, _option("OURS=YOURS,...", "Your column names, as in patient_id=MRN,updrs_3=Motor.")
+    ] = None,
+    covariates: Annotated[
+        list[str] | None, _option("NAME,...", "Columns to take from the first visit, or none.")
+    ] = None,
+    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates such as 01/02/2024.")] = None,
+    events: Annotated[
+        list[str] | None, _option("NAME=MONTH,...", "The month of each event, if there are no dates.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, _option("CODE,...", "Codes for a missing value, such as 999.")
+    ] = None,
+) -> Reader:
     """Each parameter of this function becomes an option."""
-    from pdforecast.readers import read_cohort
+    options: dict[str, Any] = {
+        "assays": assays and [path for path in assays if str(path).lower() != _NONE],
+        "sample_sheet": sample_sheet,
+        "assay_scale": assay_scale,
+        "columns": _pairs(columns, "--columns", "patient_id=MRN"),
+        "covariates": covariates and [name for name in _words(covariates) if name.lower() != _NONE],
+        "date_order": date_order,
+        "events": {
+            event: parse_number(month, "--events")
+            for event, month in _pairs(events, "--events", "visit_2=6").items()
+        },
+        "missing": _words(missing),
+    }
 
-    return read_cohort
+    def read(data: Path) -> "Cohort":
+        from pdforecast.readers import read_cohort
+        from pdforecast.readers.account import summarise
+
+        cohort = read_cohort(data, **options)
+        typer.echo(summarise(cohort), err=True)
+        return cohort
+
+    return read
+
+
+def _words(texts: list[str] | None) -> list[str]:
+    return split_words(",".join(texts or []))
+
+
+def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs = [word.partition("=") for word in _words(texts)]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"{option} has {name!r}, without an equals sign. Write it like {example}.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 def with_reader(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,0 +1,80 @@
+"""The assay formats. Each recognises a sheet by its header, and reads it as samples by analytes."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pdforecast.data.assays import Assays
+from pdforecast.errors import InputError
+from pdforecast.readers.assays import diann, long, maxquant, olink, wide
+from pdforecast.readers.assays.matrix import join_assays
+from pdforecast.readers.assays.samples import Samples
+from pdforecast.readers.columns import PATIENT, SCORES
+from pdforecast.readers.formats.plain import ASSAYS, VISITS
+from pdforecast.readers.formats.ppmi import newest
+from pdforecast.readers.names import key
+from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.sheet import Sheet
+
+
+class Format(NamedTuple):
+    holds: Callable[[Sheet], bool]
+    read: Callable[[Sheet, Samples, Reading], Assays]
+
+
+PLATFORMS = {
+    "Olink": Format(olink.holds, olink.read),
+    "DIA-NN": Format(diann.holds, diann.read),
+    "MaxQuant": Format(maxquant.holds, maxquant.read),
+}
+FORMATS = PLATFORMS | {"long": Format(long.holds, long.read), "wide": Format(wide.holds, wide.read)}
+
+_TELLING_NAME = re.compile(r"assay|protein|peptide|proteom|analyte|npx")
+
+
+def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
+    """The assays among the sheets that came with the visits. Those of a platform always count."""
+    loaded = [table.sheet for table in reading.tables]
+    sheets = [sheet for sheet in sheets if sheet not in loaded and not sheet.has_any(SCORES)]
+    if any(sheet.is_named(VISITS) and sheet not in loaded for sheet in reading.sheets) and not any(
+        sheet.is_named(VISITS) for sheet in loaded
+    ):
+        sheets = [
+            sheet for sheet in sheets if not sheet.is_named(ASSAYS)
+        ]  # converted earlier, from these files
+    platform = newest([sheet for sheet in sheets if any(holds(sheet) for holds, _ in PLATFORMS.values())])
+    others = [sheet for sheet in sheets if not any(holds(sheet) for holds, _ in PLATFORMS.values())]
+    return platform + (
+        [sheet for sheet in others if sheet.is_named("train_proteins", "train_peptides")]
+        or [sheet for sheet in others if sheet.is_named(ASSAYS)]
+        or [sheet for sheet in others if _is_likely(sheet)]
+    )
+
+
+def _is_likely(sheet: Sheet) -> bool:
+    """Any table could be a wide one, so its name must say so. `group_key` marks Kaggle's test files."""
+    named = _TELLING_NAME.search(key(sheet.tab) or sheet.stem) and wide.holds(sheet)
+    return (
+        PATIENT in sheet
+        and "groupkey" not in sheet
+        and (long.holds(sheet) or bool(named))
+        and Samples.can_place(sheet)
+    )
+
+
+def read_assays(sheets: list[Sheet], samples: Samples, reading: Reading) -> Assays:
+    return join_assays(
+        {sheet: _read_sheet(sheet, samples, reading) for sheet in sheets}, samples.calendar.ids
+    )
+
+
+def _read_sheet(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
+    for holds, read in FORMATS.values():
+        if holds(sheet):
+            return read(sheet, samples, reading)
+    sheet.require([PATIENT, "sample"], "the patient or the sample")
+    sheet.require(long.NAMES, "the analyte")
+    sheet.require(["value"], "the measured value")
+    raise InputError(
+        f"{sheet.name} is not a table of assays. Give it patient_id, visit_month, analyte and value."
+    )

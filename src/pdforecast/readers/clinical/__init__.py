@@ -1,0 +1,1 @@
+"""From the rows of any clinical format to validated visits and baseline covariates."""

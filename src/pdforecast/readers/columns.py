@@ -1,0 +1,115 @@
+"""What a column holds, judged by its name. This is its role, named as in the plain format."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from pdforecast.readers.items import (
+    MOTOR_OFF,
+    MOTOR_ON,
+    PATIENT_HALF,
+    RATER_HALF,
+    RATINGS,
+    SECTIONS,
+    item_named,
+)
+from pdforecast.readers.names import key, snake
+
+PATIENT, MONTH, DATE, EVENT, STATE = "patient_id", "visit_month", "visit_date", "event", "state"
+ELAPSED = {MONTH: 1.0, "visit_day": 12 / 365.25, "visit_week": 7 * 12 / 365.25, "visit_year": 12.0}
+"""Months in a unit of each column that counts time."""
+TIMES = (*ELAPSED, DATE, EVENT)
+BASELINE = ("age", "sex", "education", "disease_duration", "diagnosis")
+SCORES = frozenset({*SECTIONS, *RATINGS})
+
+
+def _elapsed(unit: str) -> str:
+    ways = "visit_{0}s study_{0} {0}s_since_baseline {0}s_from_baseline {0}s_since_bl time_{0}s"
+    return f"{ways} time_in_{{0}}s follow_up_{{0}}s follow_up_{{0}} {{0}}s {{0}}".format(unit)
+
+
+# The role's own name comes first, and then these in order, when a table has several.
+_SPELLINGS = {
+    PATIENT: "usubjid patno participant_id subject_id subjid patient participant subject record_id "
+    "patient_no patient_number patient_code subject_number participant_number pat_id pt_id pid id study_id",
+    MONTH: _elapsed("month"),
+    "visit_day": _elapsed("day"),
+    "visit_week": _elapsed("week"),
+    "visit_year": _elapsed("year"),
+    DATE: "infodt qsdtc date_of_visit exam_date assessment_date sample_date collection_date date",
+    EVENT: "event_id redcap_event_name event_name clinical_event visit_name visit timepoint time",
+    STATE: "upd23b_clinical_state_on_medication pdstate medication_state med_state clinical_state "
+    "motor_state on_off on_off_state on_or_off upd23b",
+    "pd_treatment": "pdtrtmnt upd23a_medication_for_pd upd23a on_pd_medication",
+    RATER_HALF: "np1rtot mds_updrs_part_i_sub_score",
+    PATIENT_HALF: "np1ptot mds_updrs_part_i_pat_quest_sub_score",
+    "updrs_1": "np1tot",
+    "updrs_2": "np2ptot np2tot",
+    "updrs_3": "np3tot",
+    "updrs_4": "np4tot",
+    MOTOR_ON: "np3tot_on",
+    MOTOR_OFF: "np3tot_off",
+    "age": "age_at_baseline baseline_age age_bl enroll_age age_at_enrolment age_at_enrollment age_years "
+    "age_at_visit",
+    "sex": "gender",
+    "education": "educyrs education_years years_of_education education_level_years educ",
+    "disease_duration": "duration_yrs disease_duration_years years_since_diagnosis pd_duration",
+    "diagnosis": "diagnosis_at_baseline baseline_diagnosis cohort_definition enroll_cat "
+    "case_control_other_at_baseline dx",
+    "birth_date": "birthdt brthdtc date_of_birth dob birth_year year_of_birth",
+    "diagnosis_date": "pddxdt date_of_diagnosis",
+    "sample": "sample_id sample_name run raw_file file_name file experiment",
+    "tissue": "specimen biofluid fluid sample_matrix",
+    "analyte": "analyte_name biomarker",
+    "peptide": "peptide_sequence",
+    "protein": "uniprot uniprot_id protein_id",
+    "value": "peptide_abundance npx abundance intensity concentration expression",
+    "kind": "",
+    "scale": "",
+}
+ROLES = (*_SPELLINGS, *sorted(RATINGS))
+_KNOWN = {
+    key(spelling): (role, rank)
+    for role, spellings in _SPELLINGS.items()
+    for rank, spelling in enumerate([role, *spellings.split()])
+}
+_LOOSE = 100  # the rank of a name that only fits a pattern
+
+_UNIT = re.compile(r"[(\[]\s*(points?|pts|years?|yrs|0\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]", re.I)
+_FILLER = "(?:total|tot|score|summary|sum|motor|meds?|medication|state)*"
+_PART = re.compile(
+    rf"(?:(on|off)?(?:mds)?updrs(?:part|pt|p)?|(?:mds)?part)(iv|i{{1,3}}|[1-4]){_FILLER}(on|off)?{_FILLER}"
+)
+_NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
+_VISIT_DATE = re.compile(
+    r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)"
+)
+_PLATFORM = re.compile(r"oid\d{5}|olinkid|proteingroup|(majority)?proteinids|qstestcd")
+
+
+@lru_cache(maxsize=4096)
+def role_of(name: str) -> tuple[str, int] | None:
+    """The role that a name suggests, and its rank among the names for that role. Lower is surer."""
+    bare = _UNIT.sub("", unicodedata.normalize("NFKC", name))
+    if item := item_named(snake(bare)):
+        return item, 0 if snake(bare).startswith("code_") else 1
+    if known := _KNOWN.get(key(name)) or _KNOWN.get(key(bare)):
+        return known
+    if part := _PART.fullmatch(key(bare)):
+        state = part[1] or part[3]
+        role = f"updrs_{_NUMERALS.get(part[2], part[2])}" + (f"_{state}" if state else "")
+        return (role, _LOOSE) if role in SECTIONS else None
+    return (DATE, _LOOSE) if _VISIT_DATE.match(key(bare)) else None
+
+
+def meaning(name: str) -> str | None:
+    """The same for names that mean the same, and None for a name that no format uses."""
+    role = role_of(name)
+    return role[0] if role else key(name) if _PLATFORM.fullmatch(key(name)) else None
+
+
+def is_row_number(name: str) -> bool:
+    """Whether this is a name that pandas, R or a blank header gives to a column of row numbers."""
+    return bool(
+        re.fullmatch(r"unnamed\d*|column\d+|x1?|1|index|(index)?level\d|row(names?|number|id)?", key(name))
+    )

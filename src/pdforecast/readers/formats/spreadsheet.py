@@ -1,0 +1,112 @@
+"""Any table with a row for each visit or examination, such as a REDCap export or a clinic's spreadsheet."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats
+from pdforecast.errors import InputError
+from pdforecast.readers.clinical.exams import (
+    Clinical,
+    examinations,
+    read_ratings,
+    read_states,
+    settle_nameless,
+)
+from pdforecast.readers.clinical.timing import (
+    count_from_first_date,
+    elapsed_column,
+    month_named,
+    patient_ids,
+    planned_months,
+    settle_untimed,
+    stated_months,
+)
+from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
+from pdforecast.readers.formats.plain import is_plain
+from pdforecast.readers.items import has_whole_part
+from pdforecast.readers.names import key
+from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.sheet import Sheet
+from pdforecast.readers.tables.table import Table
+from pdforecast.scale import MOTOR, PARTS
+
+
+def holds(sheet: Sheet) -> bool:
+    return PATIENT in _with_record_id(sheet) and sheet.has_any(TIMES) and has_whole_part(sheet.columns)
+
+
+def read(sheets: list[Sheet], reading: Reading) -> Clinical:
+    """The tabs of one workbook complete each other, but two files may be two versions of one table."""
+    check_one_file(sheets)
+    sheets = [_with_record_id(sheet) for sheet in sheets if holds(sheet)] or sheets
+    return read_tables(sheets, reading, plain=all(map(is_plain, sheets)))
+
+
+def read_tables(sheets: list[Sheet], reading: Reading, plain: bool = False) -> Clinical:
+    for sheet in sheets:
+        check_columns(sheet)
+    tables = [reading.load(sheet) for sheet in sheets]
+    exams = [(table, _read_exams(table)) for table in tables]
+    count_from_first_date([(table, frame) for table, frame in exams if frame["month"].isna().all()])
+    return Clinical(exams, plain=plain)
+
+
+def check_one_file(sheets: list[Sheet]) -> None:
+    if len({sheet.path for sheet in sheets}) > 1:
+        names = ", ".join(sheet.name for sheet in sheets[:5])
+        raise InputError(
+            f"Several files could hold the visits: {names}. Give one of them in place of the folder."
+        )
+
+
+def check_columns(sheet: Sheet) -> None:
+    sheet.require([PATIENT], "the patient")
+    sheet.require(TIMES, "the time of a visit (visit_month or visit_date)")
+    if not has_whole_part(sheet.columns):
+        sheet.require([PARTS[MOTOR]], "the total, or all the items, of any MDS-UPDRS part")
+    if "updrs5" in sheet and "updrs6" in sheet:
+        raise InputError(
+            f"{sheet.name} has {sheet.heading('updrs5')}, so its columns are items of the older UPDRS and "
+            "not parts. Give MDS-UPDRS totals as updrs_1 to updrs_4, without those items."
+        )
+
+
+def _with_record_id(sheet: Sheet) -> Sheet:
+    """REDCap puts the record's id first, under any name."""
+    is_redcap = (
+        key(sheet.heading(EVENT)) in ("redcapeventname", "eventname") or "redcaprepeatinstance" in sheet
+    )
+    first = sheet.header[0] if sheet.header else ""
+    if is_redcap and PATIENT not in sheet.mapped and next(iter(sheet.columns)) == key(first):
+        return replace(sheet, mapped={**sheet.mapped, PATIENT: first})
+    return sheet
+
+
+def _read_exams(table: Table) -> pd.DataFrame:
+    scores = [column for column in table.cells if column in SCORES]
+    settle_nameless(table, scores)
+    ratings = read_ratings(table)
+    scored = ratings.notna().any(axis=1).to_numpy()
+    months, dates = stated_months(table), np.full(len(table), np.nan)
+    if elapsed_column(table):
+        months = _share_within_event(table, months, scored)
+        with suppress(InputError):  # dates then serve only to place samples
+            dates = table.dates(DATE)
+    elif DATE in table and not table.options.events:
+        dates = _share_within_event(table, table.dates(DATE), scored)
+    else:
+        months = planned_months(table, month_named)
+    settle_untimed(table, np.isnan(months if elapsed_column(table) else np.fmin(months, dates)), scored)
+    return examinations(table, ratings, months, dates, read_states(table))
+
+
+def _share_within_event(table: Table, times: Floats, scored: Bools) -> Floats:
+    """In REDCap a repeating form has a row of its own, and the time is on its event's main row."""
+    if EVENT not in table or not (np.isnan(times) & scored).any():
+        return times
+    events = pd.Series(times).groupby([patient_ids(table), table.keys(EVENT)])
+    shared = events.transform("min").where(events.transform("nunique") == 1)
+    return np.where(np.isnan(times) & scored, shared, times)

@@ -1,0 +1,42 @@
+"""What a user can say about their files."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from pdforecast.data.assays import LINEAR, LOG2
+from pdforecast.errors import InputError
+from pdforecast.readers.columns import ROLES
+from pdforecast.readers.tables.dates import ORDERS
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `read_cohort`."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    covariates: Sequence[str] | None = None
+    date_order: str | None = None
+    events: Mapping[str, float] = field(default_factory=dict)
+    missing: Sequence[str | float] = ()
+    assay_scale: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_choice("--date-order", self.date_order, ORDERS)
+        _check_choice("--assay-scale", self.assay_scale, (LINEAR, LOG2))
+        for role in self.columns:
+            if role not in ROLES:
+                close = get_close_matches(role.lower(), ROLES, 3) or ["patient_id", "visit_date", "updrs_3"]
+                raise InputError(
+                    f"--columns has {role!r}, which is not a column that pdforecast reads. Put its own name "
+                    f"first and yours second, as in patient_id=MRN. Did you mean {' or '.join(close)}?"
+                )
+        for event, month in self.events.items():
+            if not math.isfinite(month):
+                raise InputError(f"--events puts {event!r} at month {month}. Give a number such as 12.")
+
+
+def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{option} is {value!r}. Give one of {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""From files to cells: everything that does not depend on the study or the platform."""

@@ -1,0 +1,182 @@
+"""Text files with commas, semicolons, tabs or bars between their cells, gzipped or not."""
+
+import csv
+import gzip
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from pdforecast.errors import InputError
+from pdforecast.output import unguard_text
+from pdforecast.readers.tables.cells import spell, unguard
+from pdforecast.readers.tables.sheet import (
+    HEADER_WITHIN,
+    Mapped,
+    Sheet,
+    familiarity,
+    find_header,
+    name_columns,
+)
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SAMPLE_BYTES = 2**22
+_LABELS = pa.dictionary(pa.int32(), pa.string())
+
+
+def open_delimited(path: Path, mapped: Mapped) -> list[Sheet]:
+    sample, share = _read_sample(path)
+    decoded = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise InputError(f"{path.name} is not readable text. Save it as CSV in UTF-8.")
+    lines = [line[0] for line in islice(_LINE.finditer(str(decoded)), HEADER_WITHIN)]
+    separator = _find_separator(lines, mapped)
+    rows, ends = _split(lines, separator)
+    if not any(map(any, rows)):
+        raise InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
+    top = find_header(rows, mapped)
+    header = name_columns([unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])])
+    layout = _Layout(path, decoded.encoding, separator, ends[top], len(header), b'"' in sample)
+    estimate = int(
+        len(sample) / share / np.mean([len(line) for line in lines[min(top + 1, len(lines) - 1) :]])
+    )
+    return [Sheet(path.name, header, layout.fetch, estimate, mapped, rows[:top], separator == ";", path)]
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _read_sample(path: Path) -> tuple[bytes, float]:
+    """The first lines, and the share of the file that they are."""
+    with path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if _is_gzipped(path) else raw
+        sample, rest = file.read(_SAMPLE_BYTES), file.readline(_SAMPLE_BYTES)
+        return sample + rest[: len(rest) // 2 * 2], (raw.tell() or 1) / (path.stat().st_size or 1)
+
+
+def _find_separator(lines: list[str], mapped: Mapped) -> str:
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [row for row in _split(lines, separator)[0] if len(row) > 1]
+        return familiarity(rows[find_header(rows, mapped)], mapped) if rows else 0, len(rows)
+
+    found = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
+    return max(found, key=fit) if found[1:] else (found or [","])[0]
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Rows of cells, and the line on which each ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    with suppress(csv.Error):  # the wrong separator can make one enormous cell
+        for row in reader:
+            rows.append([spell(cell) for cell in row])
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _fit_header(header: list[str], below: list[list[str]]) -> list[str]:
+    """Allow for a separator that ends only the header or only the rows, and for R's unheaded row names."""
+    rows = [row for row in below if sum(map(bool, row)) > 1]
+    widths = {len(row) for row in rows}
+    if widths == {len(header) - 1} and not header[-1]:
+        return header[:-1]
+    if widths == {len(header) + 1} and not any(row[-1] for row in rows):
+        return [*header, ""]
+    if widths == {len(header) + 1} and all(row[0].isdigit() for row in rows) and _distinct_starts(rows):
+        return ["", *header]
+    return header
+
+
+def _distinct_starts(rows: list[list[str]]) -> bool:
+    return len({row[0] for row in rows}) == len(rows) > 1
+
+
+@dataclass(frozen=True)
+class _Layout:
+    path: Path
+    encoding: str
+    separator: str
+    header_line: int
+    width: int
+    quoted: bool
+
+    def fetch(self, columns: Sequence[int], varied: Collection[int]) -> pd.DataFrame:
+        wanted = {*columns, self.width - 1} if self.quoted else columns
+        types = {str(column): pa.string() if column in varied else _LABELS for column in wanted}
+        table, misfits = self._parse(types, threads=True)
+        if misfits:  # only a single thread counts lines
+            table, misfits = self._parse(types, threads=False)
+        for misfit in misfits:
+            self._check_is_remark(misfit)
+        cells = table.to_pandas(self_destruct=True, split_blocks=True).rename(columns=int)
+        rows = pd.RangeIndex(len(cells) + len(misfits)) + self.header_line + 1
+        rows = rows.difference([misfit.number for misfit in misfits]) if misfits else rows
+        if self.quoted:
+            self._check_quotes_close(cells[self.width - 1], rows)
+        return pd.DataFrame({column: unguard(cells[column]) for column in columns}, copy=False).set_axis(rows)
+
+    def _parse(
+        self, types: dict[str, pa.DataType], threads: bool
+    ) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+        misfits: list[arrow_csv.InvalidRow] = []
+
+        def skip(row: arrow_csv.InvalidRow) -> str:
+            misfits.append(row)
+            return "skip" if len(misfits) < 10_000 else "error"
+
+        reading = arrow_csv.ReadOptions(
+            column_names=list(map(str, range(self.width))),
+            skip_rows=self.header_line,
+            encoding=self.encoding,
+            use_threads=threads,
+            block_size=_SAMPLE_BYTES,
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.separator,
+            newlines_in_values=self.quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+        )
+        converting = arrow_csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=["", "NA"], strings_can_be_null=True
+        )
+        with pa.input_stream(self.path, "gzip" if _is_gzipped(self.path) else None) as file:
+            try:
+                return arrow_csv.read_csv(file, reading, parsing, converting), misfits
+            except pa.ArrowInvalid as error:
+                if misfits or "Could not skip initial" in str(
+                    error
+                ):  # the latter: nothing follows the header
+                    return pa.schema(types).empty_table(), misfits
+                raise
+
+    def _check_is_remark(self, row: arrow_csv.InvalidRow) -> None:
+        """A line of another width may be a comment or a footer. Anything else may be cut short or shifted."""
+        cells = [cell for cell in row.text.split(self.separator) if cell.strip()]
+        if (len(cells) > 1 and not row.text.startswith("#")) or len(row.text.splitlines()) > 1:
+            raise InputError(
+                f"{self.path.name} row {row.number} has {row.actual_columns} cells, but the header has "
+                f"{self.width}: {row.text[:60]!r}. Give every row the same cells, with quotes round any that "
+                f"holds {self.separator!r}."
+            )
+
+    def _check_quotes_close(self, last: pd.Series, rows: pd.Index) -> None:
+        """A quote left open in the last cell of a row swallows the rows below it."""
+        rest = rf"(?:[^\r\n]*[{self.separator}]){{{min(self.width - 1, 500)}}}"
+        swallowed = last.str.contains(rf"[\r\n]{rest}", na=False).to_numpy(bool)
+        if swallowed.any():
+            raise InputError(
+                f"{self.path.name} row {rows[swallowed][0]} opens a quote that runs into the rows below. "
+                "Close it or remove it."
+            )

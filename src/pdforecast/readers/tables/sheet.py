@@ -1,0 +1,125 @@
+"""A table known by its header alone, so that a folder can be searched without reading its rows."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from pdforecast.errors import InputError
+from pdforecast.readers.columns import ROLES, meaning, role_of
+from pdforecast.readers.names import key
+
+HEADER_WITHIN = 100  # rows from the top
+MOST_COLUMNS = 100_000
+
+Mapped: TypeAlias = Mapping[str, str]
+"""The user's own column name for a role. An empty name switches the role off."""
+
+Fetch: TypeAlias = Callable[[Sequence[int], Collection[int]], pd.DataFrame]
+"""Given columns, and those with many distinct values, the cells indexed by the row that a user sees."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    name: str  # for messages
+    header: list[str]
+    fetch: Fetch
+    rows: int  # an estimate, for text
+    mapped: Mapped
+    above: list[list[str]] = field(default_factory=list)  # the rows over the header
+    decimal_comma: bool = False
+    path: Path | None = None
+    tab: str = ""  # in a workbook
+
+    def __post_init__(self) -> None:
+        if len(self.header) > MOST_COLUMNS:
+            raise InputError(
+                f"{self.name} has {len(self.header):,} columns, but the limit is {MOST_COLUMNS:,}. "
+                "Keep the columns that you need."
+            )
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    def has_any(self, columns: Collection[str]) -> bool:
+        return not self.columns.keys().isdisjoint(columns)
+
+    @cached_property
+    def stem(self) -> str:
+        """The key of the file's name, without extensions."""
+        return key(Path(self.path.name.lower().removesuffix(".gz")).stem) if self.path else ""
+
+    def is_named(self, *names: str) -> bool:
+        return not {self.stem, key(self.tab)}.isdisjoint(map(key, names))
+
+    @cached_property
+    def claims(self) -> dict[str, list[int]]:
+        """For each role, the positions of the columns with the best claim to it. More than one is a tie."""
+        chosen = {key(name): role for role, name in self.mapped.items() if name}
+        ranks: dict[str, dict[int, list[int]]] = {}
+        for position, name in enumerate(self.header):
+            claim = (chosen[key(name)], -1) if key(name) in chosen else role_of(name)
+            if claim and self.mapped.get(claim[0]) != "":
+                ranks.setdefault(claim[0], {}).setdefault(claim[1], []).append(position)
+        return {role: ranked[min(ranked)] for role, ranked in ranks.items()}
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The position of each column under its role, or else under the key of its name."""
+        roles = {positions[0]: role for role, positions in self.claims.items()}
+        columns: dict[str, int] = {}
+        for position, name in enumerate(self.header):
+            taken = key(name) in columns or key(name) in ROLES
+            columns[roles.get(position) or (f"{key(name)} {position}" if taken else key(name))] = position
+        return columns
+
+    def heading(self, column: str) -> str:
+        """What the user calls a column."""
+        return self.header[self.columns[column]] if column in self else column
+
+    def find(self, name: str) -> str | None:
+        """The column that the user calls `name`, or that has it as its role."""
+        found = (
+            column for column, position in self.columns.items() if key(self.header[position]) == key(name)
+        )
+        return next(found, name if name in self else None)
+
+    @property
+    def outline(self) -> str:
+        return ", ".join(name[:40] for name in self.header[:12]) + (", ..." if self.header[12:] else "")
+
+    def require(self, choices: Sequence[str], what: str) -> None:
+        if not self.has_any(choices):
+            raise InputError(
+                f"{self.name} has no column for {what}. Its columns are {self.outline}. "
+                f"Name one {choices[0]}, or say which it is with --columns {choices[0]}=NAME."
+            )
+
+
+def familiarity(row: Sequence[str], mapped: Mapped) -> int:
+    """How many different things that pdforecast reads a row of cells names."""
+    chosen = {key(name) for name in mapped.values() if name}
+    names = (cell for cell in row if 0 < len(cell) < 200 and not _is_number(cell))
+    return len({key(name) if chosen and key(name) in chosen else meaning(name) for name in names} - {None})
+
+
+def find_header(rows: Sequence[Sequence[str]], mapped: Mapped) -> int:
+    """Which row is the header: the first of the most familiar, among those that are more than a title."""
+    filled = [sum(map(bool, row)) for row in rows]
+    scores: list[tuple[bool, int, bool]] = []
+    for row, count in zip(rows, filled, strict=True):
+        if scores and max(scores) >= (True, 2, True) and any(map(_is_number, row)):
+            break  # the data has begun
+        scores.append((count > 1, familiarity(row, mapped), 2 * count > max(filled)))
+    return scores.index(max(scores))
+
+
+def _is_number(cell: str) -> bool:
+    return not cell.strip("0123456789.,-+") and bool(cell)
+
+
+def name_columns(row: Sequence[str]) -> list[str]:
+    return [name or f"column {number}" for number, name in enumerate(row, 1)]

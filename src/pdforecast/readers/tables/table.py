@@ -1,0 +1,213 @@
+"""A sheet's rows: typed cells, messages that name their place, and what became of each row."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.errors import InputError
+from pdforecast.readers.columns import PATIENT
+from pdforecast.readers.names import key
+from pdforecast.readers.options import Options
+from pdforecast.readers.tables.cells import NOT_RECORDED, parse_numbers, parse_text, relabel, spell, translate
+from pdforecast.readers.tables.dates import parse_date, possible_orders
+from pdforecast.readers.tables.sheet import Sheet
+
+_NO_TEXT = pd.CategoricalDtype(pd.Index([], dtype=str))
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "median"}
+_WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?(?:points?|pts|years?|yrs?|y)")
+
+
+def number_with_unit(text: str) -> float | None:
+    return float(match[1]) if (match := _WITH_UNIT.fullmatch(text.casefold())) else None
+
+
+class Table:
+    """Dropping a row only marks it, so positions never change. Cells of dropped rows raise no errors."""
+
+    def __init__(self, sheet: Sheet, cells: dict[str, pd.Series], rows: pd.Index, options: Options) -> None:
+        self.sheet, self.cells, self.rows, self.options = sheet, cells, rows, options
+        self.kept: Bools = np.ones(len(rows), bool)
+        self.fate: Ints = np.zeros(len(rows), np.int8)  # a position in `reasons`
+        self.reasons = [""]
+        self.remarks: list[str] = []  # about the table as a whole
+        self._texts: dict[str, pd.Categorical] = {}
+        self._grouped_from: tuple[Table, Ints] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def place(self, position: int) -> str:
+        return f"{self.sheet.name} row {self.rows[position]}"
+
+    def refuse(self, wrong: Bools, column: str, problem: str) -> None:
+        """Stop at the first wrong row. `problem` goes on from "updrs_3 is 140"."""
+        if (wrong := wrong & self.kept).any():
+            position = int(wrong.argmax())
+            cell = self.cells[column].iloc[position] if column in self else None
+            text = "" if pd.isna(cell) is True else spell(cell)[:60]
+            shown = text if re.fullmatch(r"-?[\d.]+", text) else repr(text) if text else "blank"
+            raise InputError(f"{self.place(position)}: {self.sheet.heading(column)} is {shown}, {problem}")
+
+    def drop(self, rows: Bools, reason: str) -> None:
+        self._mark(rows & self.kept, reason, keep=False)
+
+    def note(self, rows: Bools, reason: str) -> None:
+        """Say something about rows that are used."""
+        self._mark(rows & self.kept & (self.fate == 0), reason, keep=True)
+
+    def revive(self, rows: Bools, reason: str) -> None:
+        """Use dropped rows after all."""
+        self._mark(rows, reason, keep=True)
+
+    def _mark(self, rows: Bools, reason: str, keep: bool) -> None:
+        if not rows.any():
+            return
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        self.fate[rows], self.kept[rows] = self.reasons.index(reason), keep
+        if self._grouped_from:
+            table, groups = self._grouped_from
+            table._mark(rows[groups] & table.kept, reason, keep)
+
+    def only(self, positions: Ints) -> Self:
+        """A copy of some rows."""
+        cells = {column: _take(values, positions) for column, values in self.cells.items()}
+        table = type(self)(self.sheet, cells, self.rows.take(positions), self.options)
+        table.kept = self.kept[positions]
+        table._texts = {column: text[positions] for column, text in self._texts.items()}
+        return table
+
+    def grouped(self, *keys: Ints) -> tuple[Self, Ints]:
+        """One row for each group with equal keys, and each row's group. Dropping it drops the group."""
+        groups = self.kept.astype(np.int64)
+        for codes in keys:
+            size = int(codes.max(initial=0)) + 2
+            groups = pd.factorize(groups)[0] if int(groups.max(initial=0)) * size > 2**62 else groups
+            groups *= size
+            groups += codes
+        groups = pd.factorize(groups, size_hint=1024)[0].astype(np.int32)
+        table = self.only(np.flatnonzero(np.diff(np.maximum.accumulate(groups), prepend=np.int32(-1))))
+        table._grouped_from = self, groups
+        return table, groups
+
+    def grouped_by(self, columns: Sequence[str]) -> tuple[Self, Ints]:
+        return self.grouped(*(self.text(column).codes for column in columns if column in self))
+
+    def _column(self, column: str) -> pd.Series:
+        """A column that the table lacks is all blank."""
+        if column not in self:
+            return pd.Series(self.text(column))
+        if len(tied := self.sheet.claims.get(column, [])) > 1:
+            first, second = (self.sheet.header[position] for position in tied[:2])
+            raise InputError(
+                f"{self.sheet.name} has two columns that could be {column}: {first!r} and {second!r}. "
+                f"Remove one, or choose with --columns {column}=NAME."
+            )
+        return self.cells[column]
+
+    def text(self, column: str) -> pd.Categorical:
+        if column not in self:
+            return pd.Categorical.from_codes(np.full(len(self), -1, np.int8), dtype=_NO_TEXT, validate=False)
+        if column not in self._texts:
+            self._texts[column] = parse_text(self._column(column))
+        return self._texts[column]
+
+    def put(self, column: str, text: pd.Categorical) -> None:
+        """Add a column, or put words in place of its codes."""
+        self.cells[column], self._texts[column] = pd.Series(text), text
+
+    def keys(self, column: str) -> pd.Categorical:
+        """Text without its case, spaces and punctuation."""
+        return relabel(self.text(column), key)
+
+    def matches(self, column: str, pattern: str) -> Bools:
+        """Where the pattern is found in a cell's key."""
+        return translate(self.keys(column), lambda text: bool(re.search(pattern, text)), False)
+
+    def recorded(self, column: str) -> pd.Categorical:
+        """Text without the words and codes that stand for a missing value."""
+        return self._without_codes(self.text(column))
+
+    def _without_codes(self, text: pd.Categorical) -> pd.Categorical:
+        blank = NOT_RECORDED | {spell(code).casefold() for code in self.options.missing}
+        return relabel(text, lambda cell: None if cell.casefold() in blank else cell)
+
+    def numbers(self, column: str, words: Callable[[str], float | None] = number_with_unit) -> Floats:
+        """`words` reads a cell that is not a plain number, or gives None."""
+        values, unread = self.try_numbers(column, words)
+        self.refuse(
+            unread, column, "which is not a number. Correct it, leave it blank or list it in --missing."
+        )
+        return values
+
+    def try_numbers(self, column: str, words: Callable[[str], float | None]) -> tuple[Floats, Bools]:
+        """The numbers, and where a cell is neither a number nor blank."""
+        cells = self._column(column)
+        values, ambiguous = parse_numbers(cells, self.sheet.decimal_comma)
+        self.refuse(ambiguous, column, "which may have decimals or thousands. Write it like 1234 or 1.2340.")
+        unread = np.isinf(values)
+        if len(others := np.flatnonzero(np.isnan(values) & cells.notna().to_numpy())):
+            text = self._without_codes(parse_text(_take(cells, others)))
+            values = values.copy()
+            values[others] = translate(text, words, None).astype(float)
+            unread[others] = np.isnan(values[others]) & text.notna()
+        return values, unread
+
+    def measures(self, column: str, words: Callable[[str], float | None] = number_with_unit) -> Floats:
+        """Numbers without the user's codes for a missing value."""
+        values = self.numbers(column, words)
+        for code in self.options.missing:
+            with suppress(ValueError):
+                values = np.where(values == float(code), np.nan, values)
+        return values
+
+    def dates(self, column: str, years_alone: bool = False) -> Floats:
+        """Months since 1970. The order of day and month is the one in which every date exists."""
+        text = relabel(self.recorded(column), lambda cell: _tidy_date(cell, years_alone))
+        order = self.options.date_order
+        orders = [order] if order else possible_orders(text.categories.tolist())
+        readings = [translate(text, partial(parse_date, order=order), np.nan) for order in orders]
+        failures = [np.isnan(dates) & text.notna() & self.kept for dates in readings]
+        problem = "which is not a date, or not in the order of the others. Write it like 2024-01-31."
+        self.refuse(min(failures, key=np.sum), column, problem)
+        first, *others = (dates for dates, failed in zip(readings, failures, strict=True) if not failed.any())
+        for dates in others:
+            problem = "and no date here shows which is the day. Give --date-order dmy, mdy or ymd."
+            self.refuse(np.abs(dates - first) > 0, column, problem)
+        return first
+
+    def drop_clutter(self) -> None:
+        """Drop empty rows, repeats of the header, and a row of totals at the end."""
+        empty = self.text(PATIENT).isna()
+        for column in self.cells:
+            if empty.any():
+                empty[empty] = parse_text(_take(self.cells[column], empty)).isna()
+        self.drop(empty, "empty row")
+        if PATIENT in self:
+            heading = self.sheet.heading(PATIENT)
+            self.drop(self.text(PATIENT) == heading, "repeat of the header")
+        last = len(self) - 1 - int(self.kept[::-1].argmax()) if len(self) else -1
+        labels = [
+            self.cells[column] for column in (PATIENT, next(iter(self.sheet.columns))) if column in self
+        ]
+        if last > 0 and any(key(spell(cells.iloc[last])) in _SUMMARIES for cells in labels):
+            self.drop(np.arange(len(self)) == last, "row of totals")
+
+
+def _take(cells: pd.Series, rows: Ints | Bools) -> pd.Series:
+    return pd.Series(cells.array[rows], copy=False)
+
+
+def _tidy_date(text: str, years_alone: bool) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    return f"{text[:4]}-07-01" if years_alone and re.fullmatch(r"\d{4}(\.0)?", text) else text
