@@ -23,7 +23,7 @@ from pdforecast.scale import LABELS, MAXIMA, PARTS
 ENSEMBLE = "ensemble"
 ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
-_PULL_TO_EQUAL = 100  # patients' worth of belief that the members deserve equal weights
+_PULL_TO_EQUAL = 60.0  # with a few hundred patients, freely fitted weights do worse than equal ones
 
 Settings = Mapping[str, Mapping[str, Any]]
 """By model name, the fields to change from their defaults."""
@@ -146,21 +146,23 @@ def _assemble(
 
 
 def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:
-    """(members, 4) shares that minimise out-of-fold squared error, pulled toward equal ones."""
+    """(members, 4) shares of each part's forecast, from (members, pairs, 4) out-of-fold forecasts."""
+    errors = (forecasts - pairs.later.scores).T
+    return np.column_stack(list(map(_best_shares, errors, followed_patients(pairs))))
+
+
+def _best_shares(errors: Floats, patients: int) -> Floats:
+    """Minimise relative squared error plus a pull toward equal shares, which only a clear difference overcomes."""
     from scipy.optimize import nnls
 
-    count = len(forecasts)
-    weights = np.full((count, len(PARTS)), 1 / count)
-    for part, patients in enumerate(followed_patients(pairs)):
-        errors = (forecasts[:, :, part] - pairs.later.scores[:, part]).T
-        errors = errors[~np.isnan(errors[:, 0])]
-        if count > 1 and errors.any():
-            # Minimising |Ew|² + (Σw - 1)² over w ≥ 0 gives the best shares up to a common factor.
-            system = np.vstack([errors / np.linalg.norm(errors), np.ones(count)])
-            best = nnls(system, np.append(np.zeros(len(errors)), 1))[0]
-            trust = patients / (patients + _PULL_TO_EQUAL)
-            weights[:, part] += trust * (best / best.sum() - 1 / count)
-    return weights
+    errors, count = errors[~np.isnan(errors[:, 0])], errors.shape[1]
+    if not errors.any():
+        return np.full(count, 1 / count)
+    pull = np.sqrt(_PULL_TO_EQUAL / patients) * (np.eye(count) - 1 / count)
+    # Both terms scale with w², so a last row that asks for Σw = 1 gives the best shares up to a common factor.
+    system = np.vstack([errors * np.sqrt(count) / np.linalg.norm(errors), pull, np.ones(count)])
+    best = nnls(system, np.arange(len(system)) == len(system) - 1)[0]
+    return best / best.sum()
 
 
 def _describe_weights(members: tuple[Member, ...]) -> list[str]:

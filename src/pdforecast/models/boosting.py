@@ -26,7 +26,7 @@ class Boosting:
     a few hundred patients call for.
     """
 
-    rounds: int = 120
+    rounds: int = 160
     learning_rate: float = 0.03
     leaves: int = 16
     smallest_leaf: int = 100

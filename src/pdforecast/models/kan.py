@@ -26,11 +26,11 @@ class Kan:
 
     hidden: tuple[int, ...] = (8,)
     grid: int = 8
-    networks: int = 5
-    learning_rate: float = 0.003
+    networks: int = 10
+    learning_rate: float = 0.002
     batch_size: int = 256
     max_epochs: int = 60
-    patience: int = 8
+    patience: int = 10
     dropout: float = 0.1
     weight_decay: float = 1e-2
     smoothness: float = 1e-4

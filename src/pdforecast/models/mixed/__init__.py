@@ -14,7 +14,7 @@ from pdforecast.data.targets import training_pairs
 from pdforecast.data.visits import Visits
 from pdforecast.models.change import apply_ridge, solve_ridge
 from pdforecast.models.covariates import encode_covariates, fit_covariates
-from pdforecast.models.features import decayed_mean, medication_flags
+from pdforecast.models.features import medication_flags
 from pdforecast.models.mixed.estimation import estimate
 from pdforecast.models.mixed.kalman import WIDTH, run_filter
 from pdforecast.models.mixed.process import (
