@@ -24,11 +24,13 @@ from pdforecast.parallel import one_blas_thread, workers
 from pdforecast.readers import read_cohort
 
 
-def statsmodels_effect(question: Question, feature: Floats) -> float:
+def statsmodels_test(question: Question, feature: Floats) -> list[float]:
+    """What the screen gives: the effect, its standard error, p and interval."""
     regression, x = question.regression, feature[question.samples]
     rows, design = np.isfinite(x), np.column_stack([x, np.ones(len(x)), regression.adjusters])
     model = sm.WLS(regression.outcome[rows], design[rows], regression.weight[rows])
-    return float(model.fit(cov_type="cluster", cov_kwds={"groups": regression.patient[rows]}).params[0])
+    fit = model.fit(cov_type="cluster", cov_kwds={"groups": regression.patient[rows]}, use_t=True)
+    return [fit.params[0], fit.bse[0], fit.pvalues[0], *fit.conf_int()[0]]
 
 
 def time_loop(cohort: Cohort, tests: pd.DataFrame) -> tuple[float, list[float]]:
@@ -41,7 +43,7 @@ def time_loop(cohort: Cohort, tests: pd.DataFrame) -> tuple[float, list[float]]:
     )
     start = time.process_time()
     effects = [
-        statsmodels_effect(questions[test.question, test.outcome], values[test.feature][:, column])
+        statsmodels_test(questions[test.question, test.outcome], values[test.feature][:, column])[0]
         for test, column in zip(tests.itertuples(), columns, strict=True)
     ]
     return time.process_time() - start, effects
@@ -54,7 +56,9 @@ def main() -> None:
     cohort = read_cohort(data) if data else simulate_cohort(200, analytes=1195).cohort
     cohort = cohort.select(Eligibility().patients(cohort))
     warnings.filterwarnings("ignore", message=".*rank-deficient")  # adjusters may be collinear
+    np.seterr(invalid="ignore")  # and theirs are then the standard errors that are not numbers
     with workers(1), one_blas_thread():
+        time_loop(cohort, screen(cohort).head(10))  # so that neither side pays for loading libraries
         start = time.process_time()
         tests = screen(cohort).dropna(subset="p")
         ours = time.process_time() - start

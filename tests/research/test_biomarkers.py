@@ -59,7 +59,7 @@ def test_effects_and_errors_agree_with_statsmodels(cohort):
                     cov_type="cluster", cov_kwds={"groups": regression.patient[rows], "use_correction": False}
                 )
                 ours = table.loc[analyte, question.outcome, f"{feature}_{question.name}"]
-                scale = ours["patients"] / (ours["patients"] - np.linalg.matrix_rank(design[rows]))
+                scale = ours["patients"] / (ours["patients"] - 1 - np.linalg.matrix_rank(design[:, 1:]))
                 assert ours["patients"] == len(set(regression.patient[rows]))
                 assert ours["effect"] == pytest.approx(fit.params[0], rel=1e-5)
                 assert ours["se"] == pytest.approx(fit.bse[0] * np.sqrt(scale), rel=1e-5)

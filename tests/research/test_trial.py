@@ -136,11 +136,11 @@ def test_a_forecast_never_sees_its_patients_later_scores(cohort, design):
 
 
 def test_entrants_are_distinct_and_meet_the_criteria(cohort):
-    eligibility = Eligibility.parse(["age <= 70, Sex=Male", "updrs_3≥15", "history>=5"])
-    entrants = enrol(cohort, Protocol((0, 1)), eligibility, "last", 0)
+    eligibility = Eligibility.parse(["age <= 70, Sex=Male", "updrs_2≥4", "history>=5"])
+    entrants = enrol(cohort, Protocol((1,)), eligibility, "last", 0)
     people = cohort.patients.loc[entrants["patient_id"]]
     assert people.index.is_unique and people["age"].max() <= 70 and set(people["sex"]) == {"male"}
-    assert entrants["baseline"].min() >= 15 and entrants["earlier_visits"].min() >= 1
+    assert entrants["baseline"].min() >= 4 and entrants["earlier_visits"].min() >= 1
 
 
 def test_controls_are_left_out_by_default():

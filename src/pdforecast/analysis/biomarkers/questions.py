@@ -109,9 +109,14 @@ def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
 
 def _slopes(course: pd.DataFrame) -> pd.DataFrame:
     """For each origin followed long enough: the yearly slopes of `score` and `on`, and Σ(years − mean)²."""
-    years = course.groupby("origin")["years"]
-    centred = course["years"] - years.transform("mean")
-    sums = course[["years", "score", "on"]].mul(centred, axis=0).groupby(course["origin"]).sum()
-    sums = sums[years.max() - years.min() >= SHORTEST_FOLLOW_UP / 12]
-    slopes = sums[["score", "on"]].div(sums["years"], axis=0).round(9)  # a flat course is exactly 0
-    return slopes.assign(spread=sums["years"])
+    origins, first, group, count = np.unique(
+        course["origin"], return_index=True, return_inverse=True, return_counts=True
+    )
+    years = course["years"].to_numpy()
+    centred = years - (np.bincount(group, years) / count)[group]
+    followed = years[first + count - 1] - years[first] >= SHORTEST_FOLLOW_UP / 12
+    spread, score, on = (
+        np.bincount(group, centred * course[name].to_numpy())[followed] for name in ("years", "score", "on")
+    )
+    slopes = {"score": (score / spread).round(9), "on": (on / spread).round(9)}  # a flat course is exactly 0
+    return pd.DataFrame(slopes | {"spread": spread}, origins[followed])

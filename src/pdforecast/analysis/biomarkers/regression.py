@@ -47,9 +47,12 @@ class Regression:
 
     def test(self, features: Floats) -> Estimates:
         """Add each column of (rows, features) to the regression in turn, without the rows where it is NaN."""
-        weight = self.weight[:, None] * ~np.isnan(features)
-        x, y = self._adjust(np.nan_to_num(features), weight)
-        patients = np.count_nonzero(self._by_patient @ weight, axis=0)
+        missing = np.isnan(features)
+        # With nothing missing, one column of weights serves every feature, and so does one adjusted outcome.
+        weight = self.weight[:, None] * ~(missing if missing.any() else missing[:, :1])
+        features = np.where(missing, 0.0, features)
+        x, y = self._adjust(features, weight)
+        patients = np.count_nonzero(self._by_patient @ weight, axis=0) + np.zeros(x.shape[1], int)
         spare = patients - self._basis.shape[1] - 1
         with np.errstate(divide="ignore", invalid="ignore"):  # in features that are then not tested
             effect, robust, pooled, freedom = self._estimate(x, y, weight, patients / spare)
@@ -67,13 +70,14 @@ class Regression:
         total, pull = self._by_patient, weight * x
         information = total @ (pull * x)
         precision = information.sum(axis=0)
-        effect = (pull * y).sum(axis=0) / precision
+        effect = _sum(pull, y) / precision
         residual, mass = y - effect * x, total @ weight
-        sandwich = ((total @ (pull * residual)) ** 2).sum(axis=0)
-        noise = np.nansum((total @ (weight * residual)) ** 2 / mass, axis=0) / np.count_nonzero(mass, axis=0)
-        pooled = noise * np.nansum((total @ pull) ** 2 / mass, axis=0)
+        score, level, lever = total @ (pull * residual), total @ (weight * residual), total @ pull
+        per_mass = np.where(mass > 0, 1 / mass, 0)
+        noise = _sum(per_mass, level, level) / np.count_nonzero(mass, axis=0)
+        sandwich, pooled = _sum(score, score), noise * _sum(per_mass, lever, lever)
         errors = np.sqrt(inflation * np.array([sandwich, pooled])) / precision
-        return [effect, *errors, precision**2 / (information**2).sum(axis=0) - 1]
+        return [effect, *errors, precision**2 / _sum(information, information) - 1]
 
     @cached_property
     def _basis(self) -> Floats:
@@ -97,10 +101,18 @@ class Regression:
         basis, outcome = self._basis, self.outcome[:, None]
         size = basis.shape[1]
         gram = (weight.T @ self._products).reshape(-1, size, size) + 1e-12 * np.eye(size)
+        if len(gram) == 1:
+            projection = np.linalg.solve(gram[0], (weight * basis).T)
+            return features - basis @ (projection @ features), outcome - basis @ (projection @ outcome)
         moments = np.stack([(weight * features).T @ basis, weight.T @ (basis * outcome)], axis=2)
         slopes = np.linalg.solve(gram, moments)
         return features - basis @ slopes[..., 0].T, outcome - basis @ slopes[..., 1].T
 
 
+def _sum(*factors: Floats) -> Floats:
+    """The column sums of a product, without forming it."""
+    return np.einsum(",".join(["i..."] * len(factors)) + "->...", *factors)
+
+
 def _survives(adjusted: Floats, raw: Floats, weight: Floats) -> Bools:
-    return (weight * adjusted**2).sum(axis=0) > 1e-12 * np.nansum(weight * raw**2, axis=0)
+    return _sum(weight, adjusted, adjusted) > 1e-12 * _sum(weight, raw, raw)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.analysis.biomarkers.questions import Question, pose_questions
+from pdforecast.analysis.biomarkers.regression import Estimates
 from pdforecast.arrays import Floats
 from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
@@ -32,8 +34,7 @@ def screen(cohort: Cohort) -> pd.DataFrame:
             "those at a scored visit. Check that assays and visits use the same patient ids and months."
         )
     blocks = run_all(partial(_test_block, questions), list(_blocks(cohort.assays)), "Screening analytes")
-    table = pd.concat(blocks, ignore_index=True).join(cohort.assays.analytes, on="analyte")
-    table["test"] = table["feature"] + "_" + table["question"]
+    table = pd.concat(blocks, ignore_index=True)
     table["q"] = table.groupby("question")["p"].transform(q_values)
     return table[list(COLUMNS)].sort_values(["p", "analyte", "outcome", "test"], ignore_index=True)
 
@@ -65,13 +66,18 @@ def q_values(p: pd.Series) -> pd.Series:
 
 
 def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
-    return pd.concat(
-        pd.DataFrame(question.regression.test(values[question.samples])._asdict()).assign(
-            analyte=block.analytes.index, outcome=question.outcome, feature=feature, question=question.name
-        )
-        for feature, values in features(block.log2()).items()
-        for question in questions
+    columns = features(block.log2())
+    cases = list(product(columns, questions))
+    results = [question.regression.test(columns[feature][question.samples]) for feature, question in cases]
+    labels = pd.DataFrame(
+        [
+            (feature, question.name, f"{feature}_{question.name}", question.outcome)
+            for feature, question in cases
+        ],
+        columns=["feature", "question", "test", "outcome"],
     )
+    estimates = dict(zip(Estimates._fields, map(np.concatenate, zip(*results, strict=True)), strict=True))
+    return labels.merge(block.analytes.reset_index(names="analyte"), how="cross").assign(**estimates)
 
 
 def _blocks(assays: Assays) -> Iterator[Assays]:
