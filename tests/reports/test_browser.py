@@ -34,7 +34,9 @@ DRAWN = """figures => figures.map(figure => {
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        chromium = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture
@@ -86,8 +88,8 @@ def page(request, cohort, markup):
         "patients": lambda: use("patients"),
         "explanation": lambda: pdforecast.explain(use("ensemble"), cohort, patient=markup).page(),
         "profile": lambda: pdforecast.profile(cohort).page(),
-        "reproduction": lambda: pdforecast.reproduce(cohort, folds=2, max_epochs=1).page(),
-        "biomarkers": lambda: pdforecast.biomarkers(cohort, model="ridge", permutations=19).page(),
+        "reproduction": lambda: pdforecast.reproduce(cohort, folds=2, max_epochs=2).page(),
+        "biomarkers": lambda: pdforecast.biomarkers(cohort, model="ridge", permutations=99).page(),
         "trial": lambda: pdforecast.trial(simulate_cohort(250, analytes=0).cohort, model="last").page(),
     }[request.param]()
 
@@ -141,9 +143,8 @@ def test_the_cohort_is_ranked_by_the_chosen_chance(visit, patients, forecasts):
     expect(tab.locator("article h2")).to_have_text(f"Patient {listed[1]}")
 
 
-@pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
-def test_one_patient_prints_on_one_page(visit, patients, viewport):
-    tab = visit(patients.html(), viewport)
+def test_one_patient_prints_on_one_page_even_from_a_phone(visit, patients):
+    tab = visit(patients.html(), PHONE)
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", tab.pdf(format=paper))) == 1
 

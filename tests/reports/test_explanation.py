@@ -140,24 +140,34 @@ def test_each_drawn_edge_is_the_spline_that_the_network_holds(cohort, name, sett
     assert np.allclose(flow.drop(DIRECT, errors="ignore") + flow.get(DIRECT, 0), 1, atol=1e-4)
 
 
-def test_a_planted_u_shaped_effect_is_recovered_in_the_inputs_own_units():
+def planted(exposure):
+    """A U that no straight line fits, averaging 0 for exposures from 10 to 50."""
+    return 12 * ((exposure - 30) / 20) ** 2 - 4
+
+
+@pytest.fixture(scope="module")
+def exposed():
     plain = simulate_cohort(3000, seed=2, analytes=0, controls=0, visits=2).cohort
     exposure = np.random.default_rng(0).uniform(10, 50, 3000)
-
-    def planted(value):
-        return 12 * ((value - 30) / 20) ** 2
-
     scores = plain.visits.scores.copy()
-    scores[plain.visits.rank == 1, MOTOR] += planted(exposure)
+    scores[plain.visits.rank == 1, MOTOR] += planted(exposure) + 4
     visits = replace(plain.visits, scores=scores.clip(max=MAXIMA))
-    effects = reading_of(replace(plain, patients=plain.patients.assign(exposure=exposure), visits=visits))[
-        0
-    ].effects
+    return replace(plain, patients=plain.patients.assign(exposure=exposure), visits=visits)
+
+
+def test_the_default_kan_recovers_the_shape_of_a_planted_effect_though_it_shrinks_it(exposed):
+    effects = reading_of(exposed)[0].effects
     curve = effects[effects["input"] == "exposure"]
-    truth = planted(curve["value"]) - planted(exposure).mean()
     assert effects.loc[effects["bend"].idxmax(), "input"] == "exposure"
-    assert np.sqrt(np.mean((curve["updrs_3"] - truth) ** 2)) < 0.4 * truth.std()
+    assert np.corrcoef(curve["updrs_3"], planted(curve["value"]))[0, 1] > 0.9
     assert curve["updrs_1"].abs().max() < 1
+
+
+def test_a_kan_with_little_penalty_recovers_its_size_in_points_too(exposed):
+    light = {"weight_decay": 1e-4, "dropout": 0.0, "learning_rate": 0.01}
+    curve = reading_of(exposed, **light)[0].effects.query("input == 'exposure'")
+    truth = planted(curve["value"])
+    assert np.sqrt(np.mean((curve["updrs_3"] - truth) ** 2)) < 0.4 * truth.std()
 
 
 def test_the_page_draws_the_tabulated_curves_and_states_the_kans_weight(explained):

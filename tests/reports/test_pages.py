@@ -17,6 +17,7 @@ from pdforecast.analysis.characteristics import characteristics, target_counts
 from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
+from pdforecast.readers import read_cohort
 from pdforecast.report.base import check_destination
 from pdforecast.report.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Table
 from pdforecast.report.charts import bars, predicted_against_observed
@@ -65,6 +66,14 @@ def test_no_text_changes_the_structure_of_a_page(pieces):
 )
 def test_numbers(value, spec, text):
     assert number(value, spec) == text
+
+
+def test_intervals_sort_by_their_estimates():
+    cells = [interval(value, value - 1, value + 1, ",.1f") for value in (2, -3.5, 1200, np.nan, -0.5)]
+    assert Table(pd.DataFrame({"Name": list("abcde"), "Effect": cells})).data()["ranks"] == [
+        None,
+        [3, 1, 4, 0, 2],
+    ]
 
 
 def test_an_interval_without_ends_is_its_estimate():
@@ -127,6 +136,13 @@ def test_an_external_evaluation_of_the_baseline_on_one_part_describes_both_cohor
     counts = page.sections[1].blocks[0].rows.set_index("Characteristic").loc["Patients"]
     assert counts.to_dict() == {"Development data": "86", "Test data": "4"}
     assert not re.search(r">nan|nan<|nan%", page.html()) and page.chart_files("svg")
+
+
+def test_the_evaluation_page_counts_dropped_rows_without_naming_files(evaluation, cohort, tmp_path):
+    visits = cohort.visit_table().filter(regex="patient_id|visit_month|updrs")
+    pd.concat([visits, visits.head(3)]).to_csv(tmp_path / "S0001.csv", index=False)
+    html = replace(evaluation, cohort=read_cohort(tmp_path / "S0001.csv")).page().html()
+    assert f"{len(visits) + 3} clinical and assay rows read; 3 dropped" in html and "S0001" not in html
 
 
 def test_characteristics_agree_with_the_visit_table_and_hide_rare_levels(cohort):

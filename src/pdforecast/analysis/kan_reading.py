@@ -41,7 +41,7 @@ class KanReading:
         pd.DataFrame
     )  # a row per input and value, most important input first; a column of points per part
     edges: pd.DataFrame  # a row per edge, with its importance
-    edge_curves: pd.DataFrame  # of the most important edges of each spline layer
+    edge_curves: pd.DataFrame  # in each spline layer, the main edge of each of the main nodes
 
 
 def readable_member(forecaster: Forecaster) -> Member | None:
@@ -164,9 +164,10 @@ class _Network:
     def _curves(self, layer: int, edges: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """The first layer's curves run over the inputs in their own units, as the model encodes them."""
         importance = edges.loc[edges["layer"] == str(layer + 1), "importance"].to_numpy()
+        importance = importance.reshape(len(self.nodes[layer]), -1)
         rows = self.activations[layer] if layer else self.raw
-        for edge in np.argsort(-importance, kind="stable")[:EDGES_A_LAYER]:
-            source, target = divmod(edge, len(self.nodes[layer + 1]))
+        for source in np.argsort(-importance.sum(axis=1), kind="stable")[:EDGES_A_LAYER]:
+            target = importance[source].argmax()
             knots, shares = where_data_lies(rows[:, source])
             if len(knots) > 1:
                 along = _with_column(rows[[0] * len(knots)], source, knots)

@@ -111,13 +111,19 @@ class Table(Block):
 
     def data(self) -> dict[str, Any]:
         """Every cell, and for columns of numbers the ranks by which they sort (0 where missing)."""
-        ranks = [
-            values.rank(method="dense").fillna(0).astype(int).tolist() if values.dtype.kind in "iuf" else None
-            for _, values in self.rows.items()
-        ]
+        pairs = zip(self.columns, self.rows.items(), strict=True)
+        ranks = [_ranks(values) if column.numeric else None for column, (_, values) in pairs]
         return {"cells": [column.cells for column in self.columns], "ranks": ranks, "step": ROWS_AT_ONCE}
 
     def _column(self, heading: str, values: pd.Series, index: int) -> Column:
         cells = format_cells(values, self.formats.get(heading))
         figures = all(len(cell) < 32 and cell[:1] in "0123456789+−–<>" for cell in cells)
         return Column(heading, cells, index > 0 and figures)
+
+
+def _ranks(values: pd.Series) -> list[int]:
+    """Text such as "−1.2 (−2.0 to 0.4)" sorts by the number that it starts with."""
+    if values.dtype.kind not in "iuf":
+        plain = values.astype(str).str.replace("−", "-").str.replace(",", "")
+        values = plain.str.extract(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)", expand=False).astype(float)
+    return values.rank(method="dense").fillna(0).astype(int).tolist()

@@ -19,7 +19,7 @@ _KINDS = {
     "ridge": "Ridge regression on summaries of the history",
     "mixed": "A joint mixed-effects model of the four parts",
     "forest": "A random forest on summaries of the history",
-    "boosting": "Gradient-boosted trees on summaries of the history",
+    "boosting": "Gradient-boosted trees on the errors of a mixed-effects model",
     "rnn": "A plain recurrent network on the visit sequence",
     "lstm": "An LSTM network on the visit sequence",
     "kan": "A Kolmogorov-Arnold network on summaries of the history",

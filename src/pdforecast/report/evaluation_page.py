@@ -4,7 +4,9 @@ import pandas as pd
 
 from pdforecast.analysis.characteristics import largest_misses, target_counts
 from pdforecast.analysis.metrics import ALL, AVERAGE
+from pdforecast.data.cohort import Cohort
 from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.readers.account import DROPPED
 from pdforecast.report.blocks import Chart, KeyFigure, KeyFigures, Table
 from pdforecast.report.charts import intervals, lines, panels, predicted_against_observed, reliability
 from pdforecast.report.evaluation import EvaluationReport
@@ -69,11 +71,16 @@ def _cohort(result: EvaluationReport) -> Section:
     described = result.characteristics()
     described["text"] = [_characteristic(row) for _, row in described.iterrows()]
     table = described.pivot_table("text", "characteristic", "data", aggfunc="first", sort=False)
-    names = {"development": "Development data" if result.test else "All patients", "test": "Test data"}
+    names = {"development": "Development data" if result.test else "All data", "test": "Test data"}
     counts = target_counts(result.predictions)
     counts["text"] = [f"{n:,} / {people:,} / {worse:,}" for n, people, worse in counts.iloc[:, 2:].to_numpy()]
     return Section(
         "Cohort",
+        *(
+            _flow(name, cohort)
+            for name, cohort in zip(names.values(), (result.cohort, result.test), strict=True)
+            if cohort
+        ),
         Table(
             table.rename(columns=names).rename_axis("Characteristic").reset_index(),
             "Who was studied",
@@ -86,6 +93,16 @@ def _cohort(result: EvaluationReport) -> Section:
             "Forecasts / patients / forecasts that were followed by a meaningful worsening.",
         ),
     )
+
+
+def _flow(name: str, cohort: Cohort) -> str | None:
+    """What became of the rows read. Files go unnamed, since a file's name can hold a patient's."""
+    account = cohort.account
+    if account.empty:
+        return None
+    dropped = account[account["status"] == DROPPED].groupby("reason")["rows"].sum()
+    reasons = "; ".join(f"{count:,} dropped ({reason})" for reason, count in dropped.items())
+    return f"{name}: {account['rows'].sum():,} clinical and assay rows read; {reasons or 'none dropped'}."
 
 
 def _characteristic(row: pd.Series) -> str:

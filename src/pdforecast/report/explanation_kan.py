@@ -15,9 +15,16 @@ from pdforecast.scale import LABELS, PARTS
 
 MOST_EFFECTS = 12
 MOST_LINKED = 10
+FEW_VALUES = 4
 STRAIGHT = 0.25  # points
 _PANEL_HEIGHT, _DENSITY_HEIGHT = 160, 22
 _DENSITY = "Grey bars show where the data lies; a curve is least certain where they are low."
+_ROLES = {
+    "kan": (
+        "The network forecasts each part's change from its decayed mean, an average that favours recent "
+        "visits. The decayed means therefore look weak here, though they lead the overall effects above."
+    )
+}
 
 
 def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
@@ -29,7 +36,14 @@ def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
         ]
     return [
         Section("Learnt curves", _role(kan, forecaster), _meaning(kan), _bends(kan), _effects(kan)),
-        Section("Inside the network", _structure(kan), _diagram(kan), _direct_links(kan), *_edge_charts(kan)),
+        Section(
+            "Inside the network",
+            _structure(kan),
+            _ROLES.get(kan.member.name),
+            _diagram(kan),
+            _direct_links(kan),
+            *_edge_charts(kan),
+        ),
     ]
 
 
@@ -60,31 +74,22 @@ def _bends(kan: KanReading) -> str:
     """Say so when a linear model would have drawn the same."""
     most = kan.effects.loc[kan.effects["bend"].idxmax()]
     if most["bend"] < STRAIGHT:
-        return f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line. The KAN bends a curve only on strong evidence, so this does not show that the true effects are straight."
+        return (
+            f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line. "
+            "That does not show that the true effects are straight, since training shrinks weak bends away."
+        )
     return (
         f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
     )
 
 
 def _effects(kan: KanReading) -> Chart:
-    inputs = list(kan.effects.groupby("input", sort=False))
-    views = {}
-    for name, rows in inputs[:MOST_EFFECTS] + [
-        each for each in inputs[MOST_EFFECTS:] if each[1]["bend"].iloc[0] >= STRAIGHT
-    ]:
-        curves = rows.rename(columns=LABELS).melt(
-            "value", [LABELS[part] for part in PARTS if part in rows], "part", "effect"
-        )
-        drawn = lines(
-            curves,
-            "value",
-            "effect",
-            _axis_title(rows),
-            "Effect (points)",
-            colour="part",
-            points=len(rows) < 6,
-        )
-        views[name] = _over_density(drawn, rows)
+    inputs = kan.effects.groupby("input", sort=False)
+    views = {
+        name: _effect(rows)
+        for rank, (name, rows) in enumerate(inputs)
+        if rank < MOST_EFFECTS or rows["bend"].iloc[0] >= STRAIGHT
+    }
     return Chart(
         "effects",
         f"Overall effect of the {len(views)} inputs that matter or bend most, of {len(inputs)}",
@@ -94,9 +99,19 @@ def _effects(kan: KanReading) -> Chart:
     )
 
 
-def _axis_title(rows: pd.DataFrame) -> str:
-    unit = rows["unit"].iloc[0]
-    return f"Value ({unit})" if unit else "Value"
+def _effect(rows: pd.DataFrame) -> View:
+    curves = rows.filter(["value", *PARTS]).rename(columns=LABELS).melt("value", None, "part", "effect")
+    return _curves(curves, "effect", "Effect (points)", rows, colour="part")
+
+
+def _curves(table: pd.DataFrame, y: str, title: str, rows: pd.DataFrame, colour: str | None = None) -> View:
+    """An input with a few values, such as a yes or no, gets a dot and a tick at each."""
+    unit, few = rows["unit"].iloc[0], len(rows) <= FEW_VALUES
+    ticks = rows["value"].round(2).tolist() if few else None
+    x_title = f"Value ({unit})" if unit else "Value"
+    return _over_density(
+        lines(table, "value", y, x_title, title, colour=colour, points=few, ticks=ticks), rows
+    )
 
 
 def _over_density(curves: View, rows: pd.DataFrame) -> View:
@@ -161,7 +176,7 @@ def _edge_charts(kan: KanReading) -> list[Chart]:
     return [
         Chart(
             f"edges-layer-{layer}",
-            f"The most important edges of layer {layer}",
+            f"Layer {layer}: the main edge from each of its most important nodes",
             panels(dict(map(_edge, _each_edge(edges))), columns=3, height=_PANEL_HEIGHT),
             "Each is one edge, in the network's own units, and not an effect on the forecast: other edges "
             f"can reshape, cancel or reverse it. {_DENSITY}",
@@ -176,5 +191,4 @@ def _each_edge(edges: pd.DataFrame) -> list[pd.DataFrame]:
 
 def _edge(rows: pd.DataFrame) -> tuple[str, View]:
     source, target = rows[["source", "target"]].iloc[0]
-    curve = lines(rows, "value", "output", _axis_title(rows), f"Added to {target}", points=len(rows) < 6)
-    return f"{source} → {target}", _over_density(curve, rows)
+    return f"{source} → {target}", _curves(rows, "output", f"Added to {target}", rows)

@@ -147,7 +147,7 @@ def _summaries(cohort: Cohort) -> list[str]:
     facts = [[f"{counted(count, 'visit')}, the last at month {month:g}"] for count, month in visits]
     for name, column in cohort.covariates.iloc[:, :MOST_COVARIATES].items():
         for row, value in column.reset_index(drop=True).dropna().items():
-            facts[row].append(f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}")
+            facts[row].append(f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}")
     return [" · ".join(words) for words in facts]
 
 

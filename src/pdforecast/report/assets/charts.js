@@ -1,7 +1,7 @@
 // Draws each chart to fit its column, and saves it as a picture.
 "use strict";
 
-const NARROWEST_PANEL = 110;
+const NARROWEST_PANEL = 100;
 const ERRORS_ONLY = 1; // Vega warns of every empty layer, such as a part that a patient never had scored
 const exporting = JSON.parse(document.getElementById("export").textContent);
 
