@@ -7,6 +7,8 @@ from pdforecast.analysis.paper import published
 from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.study import NAMES, Reproduction
 from pdforecast.models.neural.examples import HELD_OUT_SHARE
+from pdforecast.models.neural.recurrent.packing import STEPS
+from pdforecast.models.neural.recurrent.training import LANES, MOST_BATCHES
 from pdforecast.report import paper_figures as figures
 from pdforecast.report.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
 from pdforecast.report.charts import intervals
@@ -215,6 +217,8 @@ def _methods(study: Reproduction) -> Section:
         "Training": f"At most {study.max_epochs} epochs, stopping after 50 without a gain on "
         f"{HELD_OUT_SHARE:.0%} of the training patients. The networks' outputs are scored as they are, kept "
         "within each part's range.",
+        "Epochs": "For the KAN, a pass over the training pairs. For the recurrent networks, a random draw of "
+        f"those pairs that holds at most {MOST_BATCHES * LANES * STEPS:,} visits.",
         "Intervals": f"{RESAMPLES:,} resamples of the patients, paired between models. They leave out the "
         "luck of training, which another seed shows.",
         "Seed": str(study.seed),
