@@ -13,7 +13,7 @@ from pdforecast.readers.names import key
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import spell
 from pdforecast.readers.tables.containers import explaining, is_table, open_file, open_frame
-from pdforecast.readers.tables.sheet import Sheet
+from pdforecast.readers.tables.sheet import Sheet, stem_of
 from pdforecast.readers.tables.table import Table
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -34,7 +34,7 @@ class Reading:
         self.options = options
         self.sheets: list[Sheet] = []
         self.tables: list[Table] = []
-        self._unreadable: list[tuple[str, str]] = []
+        self.unreadable: dict[str, str] = {}  # with the reason
 
     def open(self, source: TableSource, name: str) -> list[Sheet]:
         """The sheets in a folder, a file or a DataFrame, which messages will call `name`."""
@@ -74,10 +74,10 @@ class Reading:
     def _try_file(self, path: Path) -> list[Sheet]:
         try:
             return open_file(path, self.options.columns)
-        except InputError:
-            if _EXPECTED.search(key(path.name.split(".")[0])):
+        except InputError as error:
+            if _EXPECTED.search(stem_of(path)):
                 raise
-            self._unreadable.append((path.name, "not a readable table"))
+            self.unreadable[path.name] = str(error)
             return []
 
     def load(self, sheet: Sheet, columns: Sequence[str] | None = None, varied: Sequence[str] = ()) -> Table:
@@ -105,7 +105,9 @@ class Reading:
         """The name of each file or tab that was not loaded, and why."""
         loaded = {(table.sheet.path, table.sheet.name) for table in self.tables}
         unused = dict.fromkeys(sheet.name for sheet in self.sheets if (sheet.path, sheet.name) not in loaded)
-        return [(name, "not part of this cohort") for name in unused] + self._unreadable
+        return [(name, "not part of this cohort") for name in unused] + [
+            (name, "not a readable table") for name in self.unreadable
+        ]
 
 
 def _hashable(cells: pd.Series) -> pd.Series:

@@ -35,13 +35,13 @@ _TELLING_NAME = re.compile(r"assay|protein|peptide|proteom|analyte|npx")
 def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     """The assays among the sheets that came with the visits. Those of a platform always count."""
     loaded = [table.sheet for table in reading.tables]
+    read_from = {sheet.path for sheet in loaded}
+    converted = any(
+        sheet.is_named(VISITS) and sheet.path not in read_from for sheet in sheets
+    )  # by an earlier run
     sheets = [sheet for sheet in sheets if sheet not in loaded and not sheet.has_any(SCORES)]
-    if any(sheet.is_named(VISITS) and sheet not in loaded for sheet in reading.sheets) and not any(
-        sheet.is_named(VISITS) for sheet in loaded
-    ):
-        sheets = [
-            sheet for sheet in sheets if not sheet.is_named(ASSAYS)
-        ]  # converted earlier, from these files
+    if loaded and converted:
+        sheets = [sheet for sheet in sheets if not sheet.is_named(ASSAYS)]
     platform = newest([sheet for sheet in sheets if any(holds(sheet) for holds, _ in PLATFORMS.values())])
     others = [sheet for sheet in sheets if not any(holds(sheet) for holds, _ in PLATFORMS.values())]
     return platform + (

@@ -83,7 +83,7 @@ def assemble_grid(
 ) -> Assays:
     """For a table whose rows are samples and whose columns are analytes, or the other way round."""
     values = np.array(columns, np.float32).reshape(len(columns), len(table))
-    table.drop(np.isnan(values).all(axis=0), "no value, or not detected")
+    table.drop(np.logical_and.reduce(np.isnan(values)), "no value, or not detected")
     across, down = (index.ravel() for index in np.indices(values.shape, np.int32))
     sample, analyte = (down, across) if samples_down else (across, down)
     found = Measurements(
@@ -93,9 +93,9 @@ def assemble_grid(
     assays, repeated = _assemble(found, measured.ravel(), average)
     repeated = repeated.reshape(values.shape)
     if average:
-        table.note(repeated.any(axis=0), "averaged with a replicate")
+        table.note(np.logical_or.reduce(repeated), "averaged with a replicate")
     else:
-        table.drop((repeated == measured).all(axis=0), "duplicate of another row")
+        table.drop(np.logical_and.reduce(repeated == measured), "duplicate of another row")
     return assays
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pdforecast.arrays import Bools
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import settle_nameless
-from pdforecast.readers.clinical.timing import Calendar, elapsed_column, patient_ids
+from pdforecast.readers.clinical.timing import Calendar, elapsed_column
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.names import key, snake
 from pdforecast.readers.reading import Reading
@@ -99,9 +100,7 @@ class Samples:
         table.sheet.require([PATIENT], "the patient")
         table.sheet.require(TIMES, "the time of a sample (visit_month or visit_date)")
         settle_nameless(table, ["value"])
-        ids = patient_ids(table)
-        patient = self.calendar.patients(ids)
-        self._check_near_misses(table, ids, patient)
+        patient = self.calendar.patients(table)
         table.drop(patient < 0, "patient has no visit")
         months = self.calendar.months(table, patient)
         self._settle_untimed(table, np.isnan(months))
@@ -109,7 +108,7 @@ class Samples:
         columns = {"patient": np.where(table.kept, patient, -1), "month": months}
         return pd.DataFrame(columns | {TISSUE: pd.Series(tissue).astype(str).fillna("")})
 
-    def _settle_untimed(self, table: Table, untimed: np.ndarray) -> None:
+    def _settle_untimed(self, table: Table, untimed: Bools) -> None:
         """A study's samples may belong to events with no examination. Any other lack of a time is a slip."""
         column = elapsed_column(table) or (DATE if DATE in table else EVENT)
         if EVENT not in table or not (table.kept & ~untimed).any():
@@ -118,16 +117,6 @@ class Samples:
             )
             table.refuse(untimed, column, problem)
         table.drop(untimed, "event has no date and no planned month")
-
-    def _check_near_misses(self, table: Table, ids: pd.Categorical, patient: np.ndarray) -> None:
-        """A spreadsheet turns 007 into 7, and those samples must not vanish in silence."""
-        if (table.kept & (patient < 0)).any():
-            unsampled = self.calendar.ids.delete(np.unique(patient[patient >= 0]))
-            near = ids.categories.str.lower().str.lstrip("0").isin(unsampled.str.lower().str.lstrip("0"))
-            problem = (
-                "but the visits spell that patient with other capitals or leading zeros. Spell them alike."
-            )
-            table.refuse(np.append(near, False)[ids.codes] & (patient < 0), PATIENT, problem)
 
 
 def _short_name(name: str) -> str:

@@ -10,7 +10,7 @@ from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import SOURCE
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import Clinical
-from pdforecast.readers.clinical.timing import Calendar, month_named, patient_ids
+from pdforecast.readers.clinical.timing import Calendar, month_named
 from pdforecast.readers.columns import BASELINE, EVENT, PATIENT, SCORES, TIMES, is_row_number, role_of
 from pdforecast.readers.names import key, snake
 from pdforecast.readers.tables.cells import relabel, translate
@@ -84,7 +84,7 @@ def _from_visits(table: Table, number: int, clinical: Clinical, calendar: Calend
     # REDCap keeps demographics on a row of their own, which need not be a visit.
     enrolment = ~table.kept & translate(table.text(EVENT), _is_enrolment, False)
     if enrolment.any() and not clinical.repeats:
-        patient = calendar.patients(patient_ids(table))
+        patient = calendar.patients(table)
         enrolment &= (patient >= 0) & clinical.exams[number][1]["month"].isna().to_numpy()
         yield _read_rows(table, np.flatnonzero(enrolment), patient[enrolment], columns)
         table.revive(enrolment, "covariates only")
@@ -96,7 +96,7 @@ def _is_enrolment(event: str) -> bool:
 
 
 def _from_companion(table: Table, calendar: Calendar) -> Iterator[pd.DataFrame]:
-    patient = calendar.patients(patient_ids(table))
+    patient = calendar.patients(table)
     table.drop(patient < 0, "patient has no visit")
     columns = _covariate_columns(table, plain=False)
     lasting = {column: name for column, name in columns.items() if _is_lasting(table, column)}
@@ -180,7 +180,7 @@ def _read_column(rows: Table, column: str) -> Floats | pd.Categorical:
     if column == SOURCE or not _holds_numbers(rows, column):
         text = rows.recorded(column) if column == "sex" else rows.text(column)
         return relabel(text, lambda label: _SEX_NAMED.get(key(label), label) if column == "sex" else label)
-    values = rows.measures(column)
+    values = rows.measures(column, _number_named)
     if column == "age":
         rows.refuse(
             (values < 0) | (values > 120),
@@ -190,10 +190,18 @@ def _read_column(rows: Table, column: str) -> Floats | pd.Categorical:
     return values
 
 
+def _number_named(text: str) -> float | None:
+    return {"true": 1.0, "false": 0.0}.get(text.casefold(), number_with_unit(text))
+
+
 def _holds_numbers(rows: Table, column: str) -> bool:
     """A stray word among numbers is a slip, and must not turn them all into labels."""
-    values, unread = rows.try_numbers(column, number_with_unit)
-    return column in ("age", "disease_duration") or 4 * unread.sum() <= np.isfinite(values).sum() + 1
+    if column in ("age", "disease_duration"):
+        return True
+    values, unread = rows.try_numbers(column, _number_named)
+    if numbers := np.isfinite(values).sum():
+        return 3 * unread.sum() <= numbers
+    return not unread.any() and not rows.matches(column, "^none$").any()
 
 
 def _is_free_text(values: Floats | pd.Categorical) -> bool:

@@ -14,7 +14,7 @@ from pdforecast.readers.items import HIGHEST_RATING, MOTOR_OFF, MOTOR_ON, RATING
 from pdforecast.readers.names import key
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MOTOR, PARTS, Medication
+from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 
 UNABLE_TO_RATE = 101
 
@@ -72,14 +72,16 @@ def read_ratings(table: Table, coded: bool = False) -> pd.DataFrame:
     ratings = {item: read_item(table, item, coded) for item in items}
     for name, section in SECTIONS.items():
         if name in table:
-            unrated = np.isinf([ratings[item] for item in section.items if item in ratings]).any(axis=0)
+            unrated = np.asarray(
+                np.isinf([ratings[item] for item in section.items if item in ratings]).any(axis=0)
+            )
             ratings[name] = read_total(table, name, section.maximum, unrated)
     return pd.DataFrame(ratings, pd.RangeIndex(len(table)))
 
 
 def read_item(table: Table, column: str, coded: bool) -> Floats:
     """Ratings, infinite where the item could not be rated."""
-    values = table.measures(column, _labelled_rating)
+    values = table.measures(column, _labelled_rating, ordinary=HIGHEST_RATING)
     off_scale = (values < 0) | (values > HIGHEST_RATING)
     if not coded:
         problem = "but an item is rated 0 to 4. Correct it or, if it is a code, list it in --missing."
@@ -89,7 +91,7 @@ def read_item(table: Table, column: str, coded: bool) -> Floats:
 
 def read_total(table: Table, column: str, maximum: int, spoilt: Bools | bool = False) -> Floats:
     """Stated totals, but for the `spoilt` ones, into which a code may have been added."""
-    values = np.where(spoilt, np.nan, table.measures(column))
+    values = np.where(spoilt, np.nan, table.measures(column, ordinary=min(maximum, MAXIMA[0])))
     remedy = "Correct it, leave it blank or list it in --missing."
     table.refuse(values > maximum, column, f"but the maximum is {maximum}. {remedy}")
     table.refuse(values < 0, column, f"but the minimum is 0. {remedy}")

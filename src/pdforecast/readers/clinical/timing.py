@@ -126,11 +126,17 @@ class Calendar:
     exams: pd.DataFrame  # patient (a position in `ids`), month, date and event, sorted by the first two
     schedule: Schedule
 
-    def patients(self, ids: pd.Categorical) -> Ints:
-        """Positions in the cohort, or -1. Laboratories put the study's name before PPMI's numbers."""
+    def patients(self, table: Table) -> Ints:
+        """Each row's position in the cohort, or -1. Laboratories put a prefix on PPMI's numbers."""
+        ids = patient_ids(table)
         found = self.ids.get_indexer(ids.categories)
         bare = self.ids.get_indexer(ids.categories.str.replace(r"^(PPMI|PP)-", "", regex=True))
-        return np.append(np.where(found < 0, bare, found), -1)[ids.codes]
+        found = np.where(found < 0, bare, found)
+        if (found < 0).any():  # a spreadsheet turns 007 into 7, and those rows must not vanish in silence
+            near = (found < 0) & _loosely(ids.categories).isin(_loosely(self.ids.delete(found[found >= 0])))
+            problem = "but the visits spell that id with other capitals, spaces or zeros. Spell them alike."
+            table.refuse(np.append(near, False)[ids.codes], PATIENT, problem)
+        return np.append(found, -1)[ids.codes]
 
     def first(self, column: str) -> Floats:
         """The month or date of each patient's first visit."""
@@ -149,9 +155,15 @@ class Calendar:
         return months
 
     def _visit_with(self, column: str, patient: Ints, values: Floats) -> Floats:
-        visits = self.exams.dropna(subset=column).drop_duplicates(["patient", column])
+        """The month of the one visit with that date or event, if there is only one."""
+        visits = self.exams.dropna(subset=column).drop_duplicates(["patient", column, "month"])
+        visits = visits.drop_duplicates(["patient", column], keep=False)
         wanted = pd.MultiIndex.from_arrays([patient, values])
         return visits.set_index(["patient", column])["month"].reindex(wanted).to_numpy()
+
+
+def _loosely(ids: pd.Index) -> pd.Index:
+    return ids.str.lower().str.replace(r"^0+|[ ,.]", "", regex=True)
 
 
 def _fill(values: Floats, fallback: Floats) -> Floats:

@@ -33,6 +33,9 @@ def is_clinical(sheet: Sheet) -> bool:
 
 
 def read_clinical(sheets: list[Sheet], reading: Reading, source: TableSource) -> Clinical:
+    for sheet in sheets:
+        if "mdsupdrspart" in sheet.stem and sheet.has_any(SCORES):
+            spreadsheet.check_keys(sheet)  # or the rest of its download would be read without it
     for holds, read in FORMATS.values():
         if found := [sheet for sheet in sheets if holds(sheet)]:
             return read(found, reading)
@@ -42,4 +45,5 @@ def read_clinical(sheets: list[Sheet], reading: Reading, source: TableSource) ->
     raise InputError(
         f"{source} has no table of MDS-UPDRS scores. Give a folder with visits.csv, train_clinical_data.csv "
         "or an unpacked download of PPMI, AMP PD or SDTM, or give the file itself."
+        + "".join(f" {problem}" for problem in list(reading.unreadable.values())[:1])
     )

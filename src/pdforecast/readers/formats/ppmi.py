@@ -94,7 +94,8 @@ def _planned(event: str) -> float | None:
 
 
 def _decode(table: Table) -> None:
-    """Put words in place of the codes for sex and cohort."""
+    """Put words in place of the codes for sex and cohort, and undo a spreadsheet's grouping of PATNO."""
+    table.put(PATIENT, relabel(patient_ids(table), lambda number: re.sub(r"[ ,.](?=\d{3})", "", number)))
     if "sex" in table:
         sexes = relabel(table.text("sex"), lambda code: code.removesuffix(".0"))
         is_old = key(table.sheet.heading("sex")) == "gender" or "2" in sexes.categories

@@ -62,9 +62,13 @@ def check_one_file(sheets: list[Sheet]) -> None:
         )
 
 
-def check_columns(sheet: Sheet) -> None:
+def check_keys(sheet: Sheet) -> None:
     sheet.require([PATIENT], "the patient")
     sheet.require(TIMES, "the time of a visit (visit_month or visit_date)")
+
+
+def check_columns(sheet: Sheet) -> None:
+    check_keys(sheet)
     if not has_whole_part(sheet.columns):
         sheet.require([PARTS[MOTOR]], "the total, or all the items, of any MDS-UPDRS part")
     if "updrs5" in sheet and "updrs6" in sheet:

@@ -3,11 +3,12 @@
 import csv
 import gzip
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -31,22 +32,27 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAMPLE_BYTES = 2**22
+_MOST_MISFITS = 100_000
+_Types: TypeAlias = dict[str, pa.DataType]
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 def open_delimited(path: Path, mapped: Mapped) -> list[Sheet]:
     sample, share = _read_sample(path)
-    decoded = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    # All of the sample must decode, but only its start need look like language: figures and signs never do.
+    decoded = charset_normalizer.from_bytes(sample, steps=1, chunk_size=32, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is not readable text. Save it as CSV in UTF-8.")
-    lines = [line[0] for line in islice(_LINE.finditer(str(decoded)), HEADER_WITHIN)]
+    lines = [line[0] for line in islice(_LINE.finditer(str(decoded)), HEADER_WITHIN + 1)]
     separator = _find_separator(lines, mapped)
     rows, ends = _split(lines, separator)
-    if not any(map(any, rows)):
+    if not any(map(any, rows[:HEADER_WITHIN])):
         raise InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
-    top = find_header(rows, mapped)
+    top = find_header(rows[:HEADER_WITHIN], mapped)
     header = name_columns([unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])])
-    layout = _Layout(path, decoded.encoding, separator, ends[top], len(header), b'"' in sample)
+    layout = _Layout(
+        path, decoded.encoding, separator, ends[top], len(header), b'"' in sample, not lines[ends[top] :]
+    )
     estimate = int(
         len(sample) / share / np.mean([len(line) for line in lines[min(top + 1, len(lines) - 1) :]])
     )
@@ -110,13 +116,17 @@ class _Layout:
     header_line: int
     width: int
     quoted: bool
+    header_only: bool
 
     def fetch(self, columns: Sequence[int], varied: Collection[int]) -> pd.DataFrame:
+        if self.header_only:
+            return pd.DataFrame(columns=columns, dtype=str)
         wanted = {*columns, self.width - 1} if self.quoted else columns
         types = {str(column): pa.string() if column in varied else _LABELS for column in wanted}
-        table, misfits = self._parse(types, threads=True)
-        if misfits:  # only a single thread counts lines
-            table, misfits = self._parse(types, threads=False)
+        try:
+            table, misfits = self._parse(types), []
+        except pa.ArrowInvalid:
+            table, misfits = self._parse_leniently(types)
         for misfit in misfits:
             self._check_is_remark(misfit)
         cells = table.to_pandas(self_destruct=True, split_blocks=True).rename(columns=int)
@@ -127,39 +137,41 @@ class _Layout:
         return pd.DataFrame({column: unguard(cells[column]) for column in columns}, copy=False).set_axis(rows)
 
     def _parse(
-        self, types: dict[str, pa.DataType], threads: bool
-    ) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
-        misfits: list[arrow_csv.InvalidRow] = []
-
-        def skip(row: arrow_csv.InvalidRow) -> str:
-            misfits.append(row)
-            return "skip" if len(misfits) < 10_000 else "error"
-
+        self, types: _Types, on_misfit: Callable[[arrow_csv.InvalidRow], str] | None = None
+    ) -> pa.Table:
         reading = arrow_csv.ReadOptions(
             column_names=list(map(str, range(self.width))),
             skip_rows=self.header_line,
             encoding=self.encoding,
-            use_threads=threads,
+            use_threads=on_misfit is None,  # only a single thread counts lines
             block_size=_SAMPLE_BYTES,
         )
         parsing = arrow_csv.ParseOptions(
             delimiter=self.separator,
             newlines_in_values=self.quoted,
             ignore_empty_lines=False,
-            invalid_row_handler=skip,
+            invalid_row_handler=on_misfit,
         )
         converting = arrow_csv.ConvertOptions(
             column_types=types, include_columns=list(types), null_values=["", "NA"], strings_can_be_null=True
         )
         with pa.input_stream(self.path, "gzip" if _is_gzipped(self.path) else None) as file:
-            try:
-                return arrow_csv.read_csv(file, reading, parsing, converting), misfits
-            except pa.ArrowInvalid as error:
-                if misfits or "Could not skip initial" in str(
-                    error
-                ):  # the latter: nothing follows the header
-                    return pa.schema(types).empty_table(), misfits
-                raise
+            return arrow_csv.read_csv(file, reading, parsing, converting)
+
+    def _parse_leniently(self, types: _Types) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+        """The rows that are as wide as the header, and the others."""
+        misfits: list[arrow_csv.InvalidRow] = []
+
+        def skip(row: arrow_csv.InvalidRow) -> str:
+            misfits.append(row)
+            return "skip" if len(misfits) < _MOST_MISFITS else "error"
+
+        try:
+            return self._parse(types, skip), misfits
+        except pa.ArrowInvalid:
+            for misfit in misfits:
+                self._check_is_remark(misfit)
+            raise
 
     def _check_is_remark(self, row: arrow_csv.InvalidRow) -> None:
         """A line of another width may be a comment or a footer. Anything else may be cut short or shifted."""

@@ -49,8 +49,7 @@ class Sheet:
 
     @cached_property
     def stem(self) -> str:
-        """The key of the file's name, without extensions."""
-        return key(Path(self.path.name.lower().removesuffix(".gz")).stem) if self.path else ""
+        return stem_of(self.path) if self.path else ""
 
     def is_named(self, *names: str) -> bool:
         return not {self.stem, key(self.tab)}.isdisjoint(map(key, names))
@@ -97,6 +96,11 @@ class Sheet:
                 f"{self.name} has no column for {what}. Its columns are {self.outline}. "
                 f"Name one {choices[0]}, or say which it is with --columns {choices[0]}=NAME."
             )
+
+
+def stem_of(path: Path) -> str:
+    """The key of a file's name, without extensions."""
+    return key(Path(path.name.lower().removesuffix(".gz")).stem)
 
 
 def familiarity(row: Sequence[str], mapped: Mapped) -> int:

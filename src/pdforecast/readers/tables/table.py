@@ -163,12 +163,15 @@ class Table:
             unread[others] = np.isnan(values[others]) & text.notna()
         return values, unread
 
-    def measures(self, column: str, words: Callable[[str], float | None] = number_with_unit) -> Floats:
-        """Numbers without the user's codes for a missing value."""
+    def measures(
+        self, column: str, words: Callable[[str], float | None] = number_with_unit, ordinary: float = 98
+    ) -> Floats:
+        """Numbers without the user's codes for missing. A code from 0 to `ordinary` is for other columns."""
         values = self.numbers(column, words)
         for code in self.options.missing:
             with suppress(ValueError):
-                values = np.where(values == float(code), np.nan, values)
+                if not 0 <= float(code) <= ordinary:
+                    values = np.where(values == float(code), np.nan, values)
         return values
 
     def dates(self, column: str, years_alone: bool = False) -> Floats:

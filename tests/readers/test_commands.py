@@ -1,0 +1,70 @@
+"""`convert` and `simulate`, and the reading options that all commands share."""
+
+import csv
+
+import pandas as pd
+import pytest
+
+from pdforecast.api.data import convert
+from pdforecast.readers import read_cohort
+
+IDS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=1+1", "<b>x", 'a,"b"', "007", "-5"]
+
+
+def test_ids_stay_text_and_still_identify_their_patients(tmp_path):
+    visits = pd.DataFrame({"patient_id": IDS, "visit_month": 0, "updrs_3": range(len(IDS)), "site": "=A1"})
+    convert(
+        read_cohort(visits, visits[["patient_id", "visit_month"]].assign(analyte="=B2", value=1.5)), tmp_path
+    )
+    for name in ("visits.csv", "assays.csv"):
+        cells = [cell for row in csv.reader((tmp_path / name).read_text().splitlines()) for cell in row]
+        assert [cell for cell in cells if cell.startswith(("=", "+", "@", "-"))] == ["-5"]
+    again = read_cohort(tmp_path)
+    assert again.visit_table().set_index("patient_id")["updrs_3"][IDS].tolist() == list(range(len(IDS)))
+    assert (set(again.patients["site"]), list(again.assays.analytes.index)) == ({"=A1"}, ["=B2"])
+
+
+def test_convert_with_every_option(cli, folder):
+    path = folder(
+        clinic="MRN,Seen,Motor,State,MoCA\n1,01/02/2020,5,NY,28\n1,01/08/2020,999,NY,\n,,,,\n",
+        lab="Sample,NfL\nt1,12\n",
+        tubes="Sample,MRN,Seen\nt1,1,01/08/2020\n",
+    )
+    options = "--columns patient_id=MRN,visit_date=Seen --columns updrs_3=Motor,state= --date-order dmy"
+    options += " --missing 999 --covariates moca --assay-scale linear"
+    files = ["--assays", path / "lab.csv", "--sample-sheet", path / "tubes.csv", "-o", path / "out"]
+    status, _, err = cli("convert", path / "clinic.csv", *options.split(), *files)
+    assert status == 0 and "clinic.csv: 2 of 3 rows used; 1 dropped (empty row)" in err
+    assert (path / "out/visits.csv").read_text().splitlines()[1:] == [
+        "1,0.0,,,5.0,,,28.0",
+        "1,5.98,,,,,,28.0",
+    ]
+    assert (path / "out/assays.csv").read_text().splitlines()[1] == "1,5.98,NfL,12.0,protein,NfL,linear"
+    assert pd.read_csv(path / "out/account.csv")["rows"].sum() == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--columns patient_id", "without an equals sign"),
+        ("--columns patient=id", "Did you mean patient_id"),
+        ("--columns updrs_3=motor", "has only patient_id, visit_month, updrs_3"),
+        ("--date-order uk", "Give one of dmy, mdy, ymd"),
+        ("--events a=soon", "'soon', which is not a number"),
+        ("--assays nowhere.csv", "nowhere.csv does not exist"),
+        ("--assays none", "visits.csv is an input of this run"),
+    ],
+)
+def test_refusals_leave_the_input_intact(options, message, cli, folder):
+    text = "patient_id,visit_month,updrs_3\n1,0,5\n"
+    path = folder(visits=text)
+    status, _, err = cli("convert", path, "-o", path, *options.split())
+    assert status == 2 and message in err
+    assert {file.name: file.read_text() for file in path.iterdir()} == {"visits.csv": text}
+
+
+def test_simulate_says_that_it_is_simulated(cli, tmp_path):
+    status, out, _ = cli("simulate", "-o", tmp_path, "--patients", 12, "--analytes", 4, "--biomarker", 2)
+    cohort = read_cohort(tmp_path)
+    assert status == 0 and "Simulated cohort of 12 patients" in out and cohort.assays.analytes.index[0] in out
+    assert cohort.simulated and len(cohort.assays.analytes) == 4
