@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from pdforecast.errors import InputError
 
@@ -92,12 +93,24 @@ def _write_draft(draft: Path, content: Content) -> None:
 
 
 def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
-    guarded = table.assign(
-        **{name: _guard_column(table[name]) for name in table.select_dtypes(exclude=["number", "bool"])}
-    )
-    guarded.rename(columns=lambda name: guard_text(str(name))).to_csv(file, index=False, lineterminator="\n")
+    """Arrow writes ten times as fast as pandas. It quotes all text or none, so none is tried first."""
+    import pyarrow.csv
+
+    columns = [_guard_column(column) for _, column in table.items()]
+    guarded = pa.table(columns, names=[guard_text(str(name)) for name in table.columns])
+    try:
+        pyarrow.csv.write_csv(
+            guarded, file, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
+        )
+    except pa.ArrowInvalid:
+        file.seek(0)
+        file.truncate()
+        pyarrow.csv.write_csv(guarded, file)
 
 
-def _guard_column(column: pd.Series) -> pd.Categorical:
+def _guard_column(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_numeric_dtype(column):
+        return pa.array(column)
     codes, values = pd.factorize(column)
-    return pd.Categorical.from_codes(codes, [guard_text(str(value)) for value in values])
+    texts = pa.array([guard_text(str(value)) for value in values], pa.string())
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), texts)

@@ -59,10 +59,12 @@ def _on_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
 
 
 def _on_dask(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, parallel_config
 
-    calls = [delayed(_remote)(work, task) for task in tasks]
-    yield from Parallel(-1, backend="dask", return_as="generator", batch_size=1)(calls)
+    with parallel_config(backend="dask"):
+        yield from Parallel(-1, return_as="generator", batch_size=1)(
+            delayed(_remote)(work, task) for task in tasks
+        )
 
 
 def one_blas_thread() -> Any:

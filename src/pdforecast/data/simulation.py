@@ -1,6 +1,7 @@
 """Simulated cohorts with known truth, shaped like the observational studies of early Parkinson's disease."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,11 +42,10 @@ class Simulation:
 
     def save(self, folder: Destination) -> None:
         """Write `visits.csv`, `assays.csv` and `truth.csv`. A real cohort in the folder is never replaced."""
-        if not Path(folder, "truth.csv").exists():
-            for path in filter(Path.exists, (Path(folder, "visits.csv"), Path(folder, "assays.csv"))):
-                raise InputError(
-                    f"{path} is not from a simulation and would be overwritten. Choose another folder."
-                )
+        if not _holds_only_simulated_data(Path(folder)):
+            raise InputError(
+                f"The cohort in {folder} is not from a simulation, and would be overwritten. Choose another folder."
+            )
         tables = {"visits.csv": self.cohort.visit_table(), "assays.csv": self.cohort.assay_table()}
         write_folder(folder, tables | {"truth.csv": self.truth.round(3)})
 
@@ -81,6 +81,14 @@ def simulate_cohort(
     cohort = Cohort(_patient_table(people), examined, _draw_assays(people, examined, analytes, rng))
     planted = cohort.assays.analytes.index[0] if biomarker else None
     return Simulation(cohort, _truth_table(cohort, people, course, planted), planted)
+
+
+def _holds_only_simulated_data(folder: Path) -> bool:
+    visits, assays = folder / "visits.csv", folder / "assays.csv"
+    if not visits.is_file():
+        return not assays.exists()
+    with visits.open("rb") as file:
+        return all(SIMULATED.encode() in line for line in islice(file, 1, None))
 
 
 def _check_size(patients: int, analytes: int, biomarker: float, controls: float, visits: int | None) -> None:

@@ -63,8 +63,9 @@ class ScoreDistribution:
 
     def with_mean(self, mean: Floats) -> Self:
         """The same shape, moved until its mean is the given one."""
-        goal = (mean / (1 - self.zero)).clip(1e-6, self.maximum - 0.05)
-        location = self.location.copy()
+        zero = np.minimum(self.zero, 0.99 * (1 - mean / self.maximum))  # more would put the mean out of reach
+        goal = (mean / (1 - zero)).clip(1e-6, self.maximum - 1e-3)
+        location = self.location.clip(1 - 4 * self.scale, np.sqrt(self.maximum))
         moving = np.arange(len(goal))
         for _ in range(40):
             part = replace(self, location=location[moving], scale=self.scale[moving])
@@ -73,7 +74,7 @@ class ScoreDistribution:
             moving = moving[np.abs(step) > 1e-3 * part.scale]
             if not len(moving):
                 break
-        return replace(self, location=location)
+        return replace(self, location=location, zero=zero)
 
     def _newton_step(self, goal: Floats) -> Floats:
         """On the logarithm of the mean, which is close to linear in the location even where the mean is tiny."""

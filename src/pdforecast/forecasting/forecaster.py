@@ -31,7 +31,7 @@ from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.scale import HORIZONS, MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
 
 BASELINE = "last"
-PATIENTS_AT_ONCE = 5_000
+ROWS_AT_ONCE = 50_000  # visits and forecasts
 _SECTIONS = ("assay_effect", "calibration", "support")
 
 
@@ -86,7 +86,10 @@ class Forecaster:
         that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
         """
         question = Question.of(horizons, level, state, thresholds)
-        tables = [self._forecast_table(batch, question) for batch in _batches(as_cohort(data))]
+        tables = [
+            self._forecast_table(batch, question)
+            for batch in _batches(as_cohort(data), len(question.horizons))
+        ]
         return pd.concat(tables, ignore_index=True)
 
     def save(self, path: Destination) -> None:
@@ -205,8 +208,8 @@ def _rehearse(forecaster: Forecaster) -> None:
     repr(forecaster)
 
 
-def _batches(cohort: Cohort) -> Iterator[Cohort]:
+def _batches(cohort: Cohort, horizons: int) -> Iterator[Cohort]:
     """Runs of patients, so that memory stays flat."""
-    batch = np.arange(len(cohort.patients)) // PATIENTS_AT_ONCE
-    for number in range(batch[-1] + 1):
+    batch = np.cumsum(np.bincount(cohort.visits.patient) + horizons) // ROWS_AT_ONCE
+    for number in np.unique(batch):
         yield cohort.select(batch == number) if batch[-1] else cohort

@@ -1,5 +1,6 @@
 """The model file: a zip of `model.json` and NumPy arrays. It holds no pickle and no patient rows."""
 
+import hashlib
 import io
 import json
 import math
@@ -30,6 +31,7 @@ def write(path: Path, description: dict[str, Any], arrays: State) -> None:
     """The same content always gives the same bytes."""
     layouts = {name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()}
     manifest = {"format": FORMAT, "version": VERSION, **description, "arrays": layouts}
+    manifest["checksum"] = _checksum(manifest, arrays)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         _add(archive, MANIFEST, json.dumps(manifest, indent=1).encode())
@@ -51,6 +53,8 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
             arrays = {
                 name: _read_array(archive, name, **layout) for name, layout in manifest["arrays"].items()
             }
+        if manifest.pop("checksum") != _checksum(manifest, arrays):
+            raise ValueError("its content does not match its checksum")
         yield manifest, arrays
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -63,6 +67,13 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
         raise InputError(
             f"{path} is damaged or is not a model file ({reason}). Restore it, or fit again."
         ) from error
+
+
+def _checksum(manifest: dict[str, Any], arrays: State) -> str:
+    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:

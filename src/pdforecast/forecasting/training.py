@@ -92,6 +92,8 @@ def require_follow_up(pairs: Pairs, needed: int, purpose: str) -> None:
 
 def _build_members(names: Sequence[str], settings: Settings) -> dict[str, Model]:
     members = dict.fromkeys(member for name in names for member in members_of(name))
+    if strangers := settings.keys() - MODELS.keys():
+        raise InputError(f"There are settings for {strangers.pop()!r}. Choose from {', '.join(MODELS)}.")
     return {member: build_model(member, **settings.get(member, {})) for member in members}
 
 

@@ -1,5 +1,6 @@
 """The models. Each is frozen settings and two pure functions, and all that it learns is plain arrays."""
 
+from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol
 
@@ -8,6 +9,7 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.errors import InputError
 
 
 class Model(Protocol):
@@ -40,5 +42,8 @@ MODELS = {
 
 
 def build_model(name: str, **settings: Any) -> Model:
-    model: Model = resolve_name(f"{__name__}.{MODELS[name]}")(**settings)
-    return model
+    kind = resolve_name(f"{__name__}.{MODELS[name]}")
+    known = [field.name for field in fields(kind)]
+    if strangers := settings.keys() - known:
+        raise InputError(f"{name} has no setting {strangers.pop()!r}. It has: {', '.join(known) or 'none'}.")
+    return kind(**settings)

@@ -64,14 +64,14 @@ def lag_features(state: State, past: History, months_ahead: Floats) -> Floats:
 
 def decayed_mean(visits: Visits, values: Floats) -> Floats:
     """The running mean of each column, with weights that fade with time. NaN until a value is known."""
-    weight = (~np.isnan(values)).astype(float)
-    mean = np.nan_to_num(values)
+    known = ~np.isnan(values)
+    weight, mean = known.astype(float), np.nan_to_num(values)
     for rows in visits.follow_ups():
         fade = np.exp((visits.month[rows - 1] - visits.month[rows]) / MEMORY_MONTHS)[:, None]
-        earlier = fade * weight[rows - 1]
-        weight[rows] += earlier
-        mean[rows] = (earlier * mean[rows - 1] + mean[rows]) / weight[rows].clip(min=1e-300)
-    return np.where(weight > 0, mean, np.nan)
+        weight[rows] += fade * weight[rows - 1]
+        share = known[rows] / weight[rows].clip(min=1)
+        mean[rows] = share * mean[rows] + (1 - share) * mean[rows - 1]
+    return np.where(visits.accumulate(np.maximum, known) > 0, mean, np.nan)
 
 
 def medication_flags(visits: Visits) -> Floats:

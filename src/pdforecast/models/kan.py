@@ -27,13 +27,13 @@ class Kan:
     hidden: tuple[int, ...] = (8,)
     grid: int = 8
     networks: int = 10
-    learning_rate: float = 0.002
-    batch_size: int = 256
+    learning_rate: float = 0.001
+    batch_size: int = 64
     max_epochs: int = 60
     patience: int = 10
-    dropout: float = 0.1
+    dropout: float = 0.05
     weight_decay: float = 1e-2
-    smoothness: float = 1e-4
+    smoothness: float = 3e-4
 
     def fit(self, train: Cohort, rng: Generator) -> State:
         state, features, change, patient = training_changes(train, rng)

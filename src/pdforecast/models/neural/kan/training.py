@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Ints, State
+from pdforecast.errors import InputError
 from pdforecast.models.neural.kan import kernel
 from pdforecast.models.neural.kan.layers import as_rows
 from pdforecast.models.neural.kan.network import Network, aligned_zeros
@@ -29,7 +30,7 @@ class Architecture:
 
     def __post_init__(self) -> None:
         if min((self.grid, *self.hidden)) < 1:
-            raise ValueError(f"The grid and every width must be at least 1: {self}.")
+            raise InputError(f"The grid and every width must be at least 1: {self}.")
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ class Training:
 
     def __post_init__(self) -> None:
         if min(self.batch_size, self.max_epochs) < 1 or not 0 <= self.dropout < 1:
-            raise ValueError(f"Training needs a batch, an epoch, and dropout from 0 to below 1: {self}.")
+            raise InputError(f"Training needs a batch, an epoch, and dropout from 0 to below 1: {self}.")
         if not all(
             0 <= value < math.inf for value in (self.learning_rate, self.weight_decay, self.smoothness)
         ):
-            raise ValueError(f"The learning rate and the penalties must be finite and not negative: {self}.")
+            raise InputError(f"The learning rate and the penalties must be finite and not negative: {self}.")
 
 
 class Examples(NamedTuple):

@@ -1,0 +1,74 @@
+"""Set up `.venv` beside this file, with nothing but Python, and then run pdforecast or its checks.
+
+python run.py demo    any pdforecast command
+python run.py test    lint, types, layers, tests, and the wheel in a clean environment
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+
+
+def program(environment: Path, name: str) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin") / name
+
+
+def call(*command: object, folder: Path | None = None) -> None:
+    if status := subprocess.call(list(map(str, command)), cwd=folder):
+        sys.exit(status)
+
+
+def install(environment: Path, *requirement: object) -> None:
+    if not (environment / "pyvenv.cfg").exists():
+        venv.create(environment, with_pip=True)
+    call(program(environment, "python"), "-m", "pip", "install", "--quiet", *requirement, folder=ROOT)
+
+
+def set_up(extras: str) -> None:
+    """Install again only when the requirements have changed."""
+    stamp, wanted = ENVIRONMENT / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
+    if not stamp.exists() or stamp.read_bytes() != wanted:
+        print(f"Installing into {ENVIRONMENT}. This takes a minute or two, once.", flush=True)
+        install(ENVIRONMENT, "--editable", f".{extras}")
+        stamp.write_bytes(wanted)
+
+
+def check_source() -> None:
+    for name, *arguments in map(
+        str.split,
+        ["ruff check", "ruff format --check", "mypy", "lint-imports", "pytest -q -n 2 --dist loadfile"],
+    ):
+        call(program(ENVIRONMENT, name), *arguments, folder=ROOT)
+
+
+def check_wheel() -> None:
+    """Away from the checkout and without the development tools, so that nothing missing can hide."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        call(program(ENVIRONMENT, "python"), "-m", "build", "--wheel", "--outdir", folder, ROOT)
+        install(folder / "clean", *folder.glob("*.whl"))
+        call(program(folder / "clean", "pdforecast"), "demo", folder=folder)
+        if not (folder / "demo" / "report.html").stat().st_size:
+            sys.exit("The wheel's demo wrote an empty report.")
+
+
+def main(arguments: list[str]) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036  (this script is what finds out)
+        sys.exit("pdforecast needs Python 3.11 or later.")
+    if arguments == ["test"]:
+        set_up("[dev]")
+        check_wheel()
+        check_source()
+    else:
+        set_up("")
+        call(program(ENVIRONMENT, "pdforecast"), *arguments)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import cohort_of, with_scores
+from scipy import stats
+from sklearn import metrics
+
+import pdforecast
+from pdforecast import InputError, simulate_cohort
+from pdforecast.analysis.metrics import compare_rmse, error_table
+
+COHORT = simulate_cohort(90, seed=3, analytes=0).cohort
+
+
+@pytest.fixture(scope="module")
+def evaluation():
+    return pdforecast.evaluate(COHORT, "ridge")
+
+
+def rows_of(observed, **models):
+    keys = {"patient_id": np.arange(len(observed)), "outcome": "updrs_1", "horizon": 6, "observed": observed}
+    return pd.concat([pd.DataFrame(keys | {"model": name, "mean": mean}) for name, mean in models.items()])
+
+
+def test_smape_matches_worked_values():
+    row = error_table(rows_of([0.0, 0, 10], a=[0.0, 1, 12])).iloc[0]
+    assert row["smape_plus_1"] == pytest.approx(27.778, abs=1e-3)
+    assert row["smape"] == pytest.approx((0 + 200 + 200 / 11) / 3)
+
+
+def test_metrics_agree_with_scikit_learn(evaluation):
+    table = evaluation.metrics.set_index(["model", "outcome", "horizon"])
+    for (model, outcome, horizon), rows in evaluation.predictions.groupby(["model", "outcome", "horizon"]):
+        found, y, judged = (
+            table.loc[model, outcome, str(horizon)],
+            rows["observed"],
+            rows.dropna(subset="worse"),
+        )
+        pinball = metrics.mean_pinball_loss(y, rows["lower"], alpha=0.05) + metrics.mean_pinball_loss(
+            y, rows["upper"], alpha=0.95
+        )
+        assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(y, rows["mean"]))
+        assert found["mae"] == pytest.approx(metrics.mean_absolute_error(y, rows["median"]))
+        assert found["interval_score"] == pytest.approx(20 * pinball)
+        assert found["brier"] == pytest.approx(metrics.brier_score_loss(judged["worse"], judged["p_worse"]))
+        assert found["n"] == len(rows)
+
+
+def test_the_average_is_over_the_four_parts(evaluation):
+    pooled = evaluation.metrics.query("model == 'ridge' and horizon == 'all'").set_index("outcome")["rmse"]
+    assert pooled["average"] == pytest.approx(pooled.filter(like="updrs").mean())
+
+
+def test_the_paired_interval_agrees_with_scipy():
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=400)
+    a, b = shared + rng.normal(0, 0.3, 400), 1.2 * shared + rng.normal(0, 0.3, 400)
+    found = compare_rmse(rows_of(np.zeros(400), a=a, b=b), "b").iloc[0]
+    expected = stats.bootstrap(
+        (a, b),
+        lambda a, b: np.sqrt(np.mean(a**2)) - np.sqrt(np.mean(b**2)),
+        paired=True,
+        method="percentile",
+        rng=rng,
+    )
+    assert [found["difference_lower"], found["difference_upper"]] == pytest.approx(
+        expected.confidence_interval, abs=0.006
+    )
+
+
+def test_copies_of_a_patients_rows_add_no_certainty():
+    rows = rows_of(np.zeros(50), a=np.random.default_rng(0).normal(size=50), b=np.ones(50))
+    pd.testing.assert_frame_equal(compare_rmse(pd.concat([rows] * 5), "b"), compare_rmse(rows, "b"))
+
+
+def test_each_patient_is_scored_in_one_fold_and_only_on_observed_targets(evaluation):
+    rows = evaluation.predictions
+    assert (rows.groupby("patient_id")["fold"].nunique() == 1).all()
+    assert rows["observed"].notna().all()
+    assert set(rows["model"]) == {"ridge", "last"}
+
+
+def test_a_test_patient_does_not_reach_the_others_in_their_fold(evaluation):
+    rows = evaluation.predictions
+    changed = rows.query("fold == 1")["patient_id"].iloc[0]
+    theirs = (COHORT.patients.index[COHORT.visits.patient] == changed)[:, None]
+    again = pdforecast.evaluate(
+        with_scores(COHORT, np.where(theirs, COHORT.visits.scores // 3, COHORT.visits.scores)), "ridge"
+    )
+    same_fold = (rows["fold"] == 1) & (rows["patient_id"] != changed)
+    pd.testing.assert_frame_equal(again.predictions[same_fold], rows[same_fold], check_exact=True)
+    assert not again.predictions[rows["fold"] == 2].equals(rows[rows["fold"] == 2])
+
+
+def test_subgroups_split_the_same_targets(evaluation):
+    groups = evaluation.subgroups.query("model == 'ridge'")
+    assert set(groups["grouping"]) == {"History", "Part III at the origin", "Medication state", "Sex"}
+    assert groups.query("grouping == 'History'")["n"].sum() == evaluation.overall.loc["ridge", "n"]
+
+
+def test_the_verdict_admits_when_nothing_beats_the_last_score():
+    rng = np.random.default_rng(0)
+    steps = rng.choice([-2, 0, 2], (40, 4, 4)).cumsum(axis=1) + rng.integers(8, 16, (40, 1, 4))
+    walk = cohort_of(np.repeat(np.arange(40), 4), np.tile([0, 6, 12, 18], 40), steps.reshape(-1, 4))
+    assert pdforecast.evaluate(walk, "ridge").verdict.startswith("No model")
+
+
+def test_external_validation_scores_the_test_cohort_as_forecast_would():
+    other = simulate_cohort(30, seed=4, analytes=0).cohort
+    with pytest.raises(InputError, match="30 patients are in both"):
+        pdforecast.evaluate(COHORT, "ridge", test=other)
+    other = replace(other, patients=other.patients.rename("T{}".format))
+    scored = pdforecast.evaluate(COHORT, "ridge", test=other).predictions.query(
+        "model == 'ridge' and visits == 1"
+    )
+    direct = pdforecast.fit(COHORT, "ridge").forecast(other.visit_table().query("visit_month == 0"))
+    both = scored.merge(direct, on=["patient_id", "horizon", "outcome"])
+    assert len(both) == len(scored) > 0
+    assert both["mean_x"].to_numpy() == pytest.approx(both["mean_y"].to_numpy())
+
+
+def test_a_cluster_gives_the_same_result_as_threads():
+    from distributed import LocalCluster
+
+    local = pdforecast.evaluate(COHORT, "mixed", folds=2, repeats=2)
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        with pdforecast.workers(scheduler=cluster.scheduler_address):
+            remote = pdforecast.evaluate(COHORT, "mixed", folds=2, repeats=2)
+        assert cluster.scheduler.n_tasks >= 4
+    pd.testing.assert_frame_equal(remote.predictions, local.predictions, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["riddge"]}, "no model called 'riddge'"),
+        ({"horizons": [200]}, "nothing to score"),
+        ({"folds": 1}, "1 folds"),
+        ({"window": -1}, "window is -1"),
+        ({"data": simulate_cohort(24, visits=3).cohort}, "25 are needed"),
+    ],
+)
+def test_what_cannot_be_evaluated_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        pdforecast.evaluate(**{"data": COHORT} | options)

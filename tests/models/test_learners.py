@@ -1,0 +1,78 @@
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from pdforecast import InputError
+from pdforecast.arrays import nest
+from pdforecast.models.change import apply_ridge, solve_ridge
+from pdforecast.models.covariates import covariate_labels, encode_covariates, fit_covariates
+from pdforecast.models.kan import side_by_side
+from pdforecast.models.neural import kan
+from pdforecast.models.neural.kan.training import initial_state
+from pdforecast.models.trees import flatten_booster, predict_trees
+from pdforecast.scale import PARTS
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(400, 5))
+Y = X[:, 0] ** 2 + X[:, 1] + RNG.normal(size=400)
+
+
+def test_ridge_agrees_with_scikit_learn_on_the_known_rows():
+    targets = np.where(np.arange(400) % 3, Y, np.nan)
+    known = ~np.isnan(targets)
+    expected = Ridge(alpha=30).fit(X[known], targets[known]).predict(X)
+    assert apply_ridge(solve_ridge(X, targets[:, None], 30), X)[:, 0] == pytest.approx(expected, abs=1e-6)
+
+
+def for_every_part(trees):
+    return {name: array for part in PARTS for name, array in nest(part, trees).items()}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}, {"min_gain_to_split": 1e9}],
+)
+def test_flattened_trees_agree_with_lightgbm(options):
+    booster = lightgbm.train({"verbosity": -1, "num_threads": 1} | options, lightgbm.Dataset(X, Y), 20)
+    state = for_every_part(flatten_booster(booster.model_to_string()))
+    assert predict_trees(state, 2 * X)[:, 0] == pytest.approx(booster.predict(2 * X))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("children", 0), ("children", 10**6), ("feature", 5), ("roots", -1)]
+)
+def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value):
+    trees = flatten_booster(lightgbm.train({"verbosity": -1}, lightgbm.Dataset(X, Y), 2).model_to_string())
+    trees[name][0] = value
+    with pytest.raises(ValueError, match="points outside"):
+        predict_trees(for_every_part(trees), X)
+
+
+@pytest.mark.parametrize("hidden", [(), (3,), (3, 5), (2, 4, 3)])
+def test_networks_side_by_side_compute_their_mean(hidden):
+    shapes = initial_state(kan.Architecture(hidden, 4, skip=True), 5, 4, RNG)
+    networks = [
+        {name: RNG.normal(0, 0.4, array.shape).astype("f4") for name, array in shapes.items()}
+        for _ in range(3)
+    ]
+    expected = np.mean([kan.predict(network, X) for network in networks], axis=0)
+    assert kan.predict(side_by_side(networks), X) == pytest.approx(expected, abs=1e-4)
+
+
+COVARIATES = pd.DataFrame(
+    {"age": np.arange(50.0, 70), "sex": ["male"] * 12 + ["female"] * 7 + ["rare"], "site": 1.0}
+)
+
+
+def test_covariates_keep_numbers_and_common_levels():
+    state = fit_covariates(COVARIATES)
+    assert covariate_labels(state) == ["age", "sex = female"]
+    new = encode_covariates(state, pd.DataFrame({"sex": ["FEMALE", None, "male"]}))
+    assert np.sign(new).tolist() == [[0, 1], [0, 0], [0, -1]]
+
+
+def test_a_covariate_coded_another_way_is_refused():
+    with pytest.raises(InputError, match="sex holds 1.*learnt it as text"):
+        encode_covariates(fit_covariates(COVARIATES), pd.DataFrame({"sex": [1.0]}))
