@@ -29,8 +29,7 @@ def main(demo: Path) -> None:
         tab = browser.new_page(viewport={"width": 1632, "height": 890})
         tab.goto(sheet.as_uri())
         while tab.frames[1].inner_text(".picker .note"):  # find a patient without cautions
-            tab.frames[1].click("[data-step='1']")
-        tab.mouse.move(0, 0)
+            tab.frames[1].dispatch_event("[data-step='1']", "click")
         tab.frames[1].evaluate("fan.pending")
         for frame in tab.frames[1:]:
             frame.wait_for_selector("figure.chart:not([data-drawn])", state="detached")

@@ -143,8 +143,10 @@ def test_the_cohort_is_ranked_by_the_chosen_chance(visit, patients, forecasts):
     expect(tab.locator("article h2")).to_have_text(f"Patient {listed[1]}")
 
 
-def test_one_patient_prints_on_one_page_even_from_a_phone(visit, patients):
-    tab = visit(patients.html(), PHONE)
+def test_one_patient_prints_on_one_page_even_with_cautions_many_horizons_and_a_phone(visit, cohort, ridge):
+    page = pdforecast.patient_report(ridge, cohort, [1, 6, 12, 24, 120, 240], state="off")
+    tab = visit(page.html(), PHONE)
+    expect(tab.locator("article .note")).to_contain_text("outside the training range")
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", tab.pdf(format=paper))) == 1
 

@@ -42,7 +42,7 @@ class Explanation:
         rows = self.importance[self.importance["outcome"] == outcome]
         (first, most), (second, less) = rows[["group", "importance"]].to_numpy()[:2]
         rest = (
-            f"Next comes {_in_prose(second)}, at {less:.1f}."
+            f"The next largest move, from {_in_prose(second)}, is {less:.1f}."
             if less >= NEGLIGIBLE
             else "Nothing else moves them."
         )

@@ -75,17 +75,22 @@ def accumulated_effect(
 
 
 def where_data_lies(values: Floats) -> tuple[Floats, Floats]:
-    """About evenly spaced values that occur in the data, and the share of the data nearest to each."""
+    """Values that occur in the data and span it, and the share of the data nearest to each."""
     ordered = np.sort(values[np.isfinite(values)]).astype(float)
     if not len(ordered):
         return ordered, ordered
     tail = int(TAIL * len(ordered))
     inner = ordered[tail : len(ordered) - tail]
-    step = (inner[-1] - inner[0]) / STEPS or 1.0
-    grid = np.arange(inner[0], inner[-1], np.ceil(step) if (inner % 1 == 0).all() else step)
-    knots = np.union1d(inner[np.searchsorted(inner, grid).clip(max=len(inner) - 1)], inner[-1])
+    knots = _thinned(np.unique(inner))
     nearest = np.searchsorted((knots[1:] + knots[:-1]) / 2, inner)
     return knots, np.bincount(nearest, minlength=len(knots)) / len(ordered)
+
+
+def _thinned(values: Floats) -> Floats:
+    """Few values are all kept, so that a visit schedule's spikes stay in place."""
+    if len(values) <= 2 * STEPS:
+        return values
+    return np.unique(values[np.searchsorted(values, np.linspace(values[0], values[-1], STEPS + 1))])
 
 
 def _with_column(rows: Floats, column: int, values: Floats) -> Floats:

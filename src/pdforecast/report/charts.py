@@ -183,7 +183,7 @@ def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, sp
     if cell >= 36:
         ink = alt.condition("datum.dark", alt.value("white"), alt.value(INK))
         layers.append(base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=spec), color=ink))
-    return layered(*layers, width=cell * len(columns), height=min(cell, 30) * len(rows))
+    return alt.LayerChart(layer=layers, width=alt.Step(cell), height=alt.Step(min(cell, 30)))
 
 
 def layered(*layers: Any, width: int = WIDTH, height: int = HEIGHT) -> alt.LayerChart:

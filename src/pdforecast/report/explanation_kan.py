@@ -94,8 +94,9 @@ def _effects(kan: KanReading) -> Chart:
         "effects",
         f"Overall effect of the {len(views)} inputs that matter or bend most, of {len(inputs)}",
         panels(views, columns=3, height=_PANEL_HEIGHT),
-        f"Zero is the input's average effect. {_DENSITY} Summaries of one history move together, so the "
-        "model can trade one for another: read them as a set.",
+        f"Zero is the input's average effect. {_DENSITY} A lone spike may be the stand-in for a missing "
+        "value. Summaries of one history move together, so the model can trade one for another: read them "
+        "as a set.",
     )
 
 

@@ -19,7 +19,7 @@ from pdforecast.report.blocks import Block, Chart, Facts, Note, Table
 from pdforecast.report.fan import fan_chart, fan_rows, history_rows
 from pdforecast.report.page import Page, Section
 from pdforecast.report.wording import counted, listing, model_facts, provenance
-from pdforecast.scale import LABELS
+from pdforecast.scale import LABELS, MOTOR, PARTS
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
 MOST_COVARIATES = 5
@@ -118,7 +118,7 @@ def _picker(
     caption = (
         f"The blue line is the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% "
         f"and {100 * question.level:g}% intervals. Above the dashed line, the change from the last score is "
-        f"meaningful. {_examination(question)}"
+        f"meaningful. {_examination(question) if PARTS[MOTOR] in outcomes else ''}"
     )
     ranking = pd.DataFrame({"Patient": ids, "Last": np.nan, "Forecast": np.nan, "Chance": np.nan})
     name = "patient-" + re.sub(r"[^\w-]+", "_", ids[chosen])[:40]
@@ -174,7 +174,10 @@ def _caution(text: str, places: list[tuple[str, str]], all_outcomes: int, all_ho
 
 def _examination(question: Question) -> str:
     if question.state:
-        return f"Part III is forecast for an examination in the {question.state.name} state."
+        return (
+            f"Part III is forecast for an examination in the {question.state.name} state, and its last "
+            "score is the latest in that state, however old, or else the latest in any."
+        )
     return "Part III is forecast for whichever medication state the next examination is in."
 
 

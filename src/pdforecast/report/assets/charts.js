@@ -70,7 +70,8 @@ class Figure {
     const holders = [document.createElement("div")];
     const results = [await embed(holders[0], this.spec)];
     const drawn = Number(holders[0].querySelector("svg").getAttribute("width"));
-    if (drawn > this.room && this.room > 0) {
+    const fixedCells = this.spec.width?.step; // narrower cells would not hold their numbers, so it is scaled whole
+    if (drawn > this.room && this.room > 0 && !fixedCells) {
       holders.push(document.createElement("div"));
       results.push(await embed(holders[1], refitted(this.spec, drawn, this.room)));
       holders[0].classList.add("paper");
