@@ -48,6 +48,15 @@ def test_tissues_and_projects_are_kept_apart(folder):
     assert list(found[:3]) == ["IL6_OID20001_196_CSF", "IL6_OID20001_196_plasma", "IL6_OID20001_222_CSF"]
 
 
+def test_olink_of_amp_pd(folder):
+    text = "participant_id,sample_id,visit_name,visit_month,UniProt,NPX,Cumulative_QC,panel\n"
+    text += "B,B-1,M0,0,P05231,-2,PASS,neurology\nB,B-1,M0,0,P05231,1,PASS,oncology\n"
+    name = "proteomics-PLA-PPEA-D03_olink-explore_protein-expression"
+    found = read_cohort(folder(visits=VISITS, **{name: text})).assays
+    assert list(found.analytes.index) == ["P05231_neurology_D03_plasma", "P05231_oncology_D03_plasma"]
+    assert found.values.tolist() == [[-2, 1]]
+
+
 @pytest.mark.parametrize(
     ("values", "option", "scale", "expected"),
     [

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from pdforecast.api.data import convert
+from pdforecast.data.simulation import simulate_cohort
 from pdforecast.readers import read_cohort
 
 IDS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=1+1", "<b>x", 'a,"b"', "007", "-5"]
@@ -24,6 +25,17 @@ def test_ids_stay_text_and_still_identify_their_patients(tmp_path):
     assert (set(again.patients["site"]), list(again.assays.analytes.index)) == ({"=A1"}, ["=B2"])
 
 
+def test_ids_stay_text_in_forecasts_and_pages(cli, tmp_path):
+    cohort = simulate_cohort(80, analytes=0).cohort
+    renamed = dict(zip(cohort.patients.index, IDS, strict=False))
+    convert(cohort.visit_table().replace({"patient_id": renamed}), tmp_path)
+    model, table, page = (tmp_path / name for name in ("model.zip", "forecast.csv", "patient.html"))
+    assert cli("fit", tmp_path, "-o", model, "--model", "last")[0] == 0
+    assert cli("forecast", model, tmp_path, "-o", table, "--report", page, "--patient", "<b>x")[0] == 0
+    assert {"'=1+1", "<b>x", "007"} <= set(pd.read_csv(table)["patient_id"])
+    assert "<b>x" not in page.read_text() and "=1+1" in page.read_text()
+
+
 def test_convert_with_every_option(cli, folder):
     path = folder(
         clinic="MRN,Seen,Motor,State,MoCA\n1,01/02/2020,5,NY,28\n1,01/08/2020,999,NY,\n,,,,\n",
@@ -35,11 +47,10 @@ def test_convert_with_every_option(cli, folder):
     files = ["--assays", path / "lab.csv", "--sample-sheet", path / "tubes.csv", "-o", path / "out"]
     status, _, err = cli("convert", path / "clinic.csv", *options.split(), *files)
     assert status == 0 and "clinic.csv: 2 of 3 rows used; 1 dropped (empty row)" in err
-    assert (path / "out/visits.csv").read_text().splitlines()[1:] == [
-        "1,0.0,,,5.0,,,28.0",
-        "1,5.98,,,,,,28.0",
-    ]
-    assert (path / "out/assays.csv").read_text().splitlines()[1] == "1,5.98,NfL,12.0,protein,NfL,linear"
+    visits, assays = (pd.read_csv(path / "out" / name) for name in ("visits.csv", "assays.csv"))
+    found = visits[["visit_month", "updrs_3", "moca"]].fillna(-1)
+    assert found.to_numpy().tolist() == [[0, 5, 28], [5.98, -1, 28]]
+    assert assays.to_numpy().tolist() == [[1, 5.98, "NfL", 12, "protein", "NfL", "linear"]]
     assert pd.read_csv(path / "out/account.csv")["rows"].sum() == 5
 
 

@@ -60,3 +60,7 @@ def test_a_timed_table_gives_nothing_from_later(folder):
     people = "id,month,diagnosis\n1,24,PD\n1,0,Prodromal\n2,24,PD\n"
     found = read_cohort(folder(scores=visits, demographics=people)).patients["diagnosis"]
     np.testing.assert_equal(found.tolist(), ["Prodromal", np.nan])
+
+
+def test_a_mapped_column_is_not_a_covariate_too(read):
+    assert "moca" not in read(VISITS, columns={"updrs_2": "moca"}).patients

@@ -36,6 +36,7 @@ MESS = {
     "spaces": CLEAN.replace(",", " , "),
     "no-break spaces": CLEAN.replace(",", "\u00a0,"),
     "quotes": re.sub(r"([^,\n]+)", r'"\1"', CLEAN),
+    "quotes after spaces": re.sub(r",([^,\n]+)", r', "\1"', CLEAN),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),

@@ -128,3 +128,10 @@ def test_sdtm_conflicts_totals_and_the_older_scale():
     assert read_cohort(total, columns={"updrs_3": "UPD3TOT"}).visits.scores[0, 2] == 70
     with pytest.raises(InputError, match="older UPDRS is another scale"):
         read_cohort(exam(1).assign(QSTESTCD="UPD118"))
+
+
+def test_months_added_to_a_ppmi_table_are_respected(read):
+    assert read("PATNO,EVENT_ID,visit_month,NP3TOT\n1,BL,0,5\n1,V04,13.5,6\n").visits.month.tolist() == [
+        0,
+        13.5,
+    ]

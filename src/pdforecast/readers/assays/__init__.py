@@ -11,9 +11,9 @@ from pdforecast.readers.assays.matrix import join_assays
 from pdforecast.readers.assays.samples import Samples
 from pdforecast.readers.columns import PATIENT, SCORES
 from pdforecast.readers.formats.plain import ASSAYS, VISITS
-from pdforecast.readers.formats.ppmi import newest
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.releases import newest
 from pdforecast.readers.tables.sheet import Sheet
 
 
@@ -33,22 +33,28 @@ _TELLING_NAME = re.compile(r"assay|protein|peptide|proteom|analyte|npx")
 
 
 def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
-    """The assays among the sheets that came with the visits. Those of a platform always count."""
-    loaded = [table.sheet for table in reading.tables]
-    read_from = {sheet.path for sheet in loaded}
-    converted = any(
-        sheet.is_named(VISITS) and sheet.path not in read_from for sheet in sheets
-    )  # by an earlier run
-    sheets = [sheet for sheet in sheets if sheet not in loaded and not sheet.has_any(SCORES)]
-    if loaded and converted:
-        sheets = [sheet for sheet in sheets if not sheet.is_named(ASSAYS)]
-    platform = newest([sheet for sheet in sheets if any(holds(sheet) for holds, _ in PLATFORMS.values())])
+    """The assays among some sheets: those of a platform, and the likeliest of the others."""
+    sheets = _candidates(sheets, reading)
     others = [sheet for sheet in sheets if not any(holds(sheet) for holds, _ in PLATFORMS.values())]
-    return platform + (
-        [sheet for sheet in others if sheet.is_named("train_proteins", "train_peptides")]
-        or [sheet for sheet in others if sheet.is_named(ASSAYS)]
-        or [sheet for sheet in others if _is_likely(sheet)]
+    platforms = [sheet for sheet in sheets if sheet not in others]
+    of_ppmi = [sheet for sheet in platforms if sheet.stem.startswith("ppmi")]  # others may be dated batches
+    return (
+        [sheet for sheet in platforms if sheet not in of_ppmi]
+        + newest(of_ppmi)
+        + (
+            [sheet for sheet in others if sheet.is_named(*long.KAGGLE_FILES)]
+            or [sheet for sheet in others if sheet.is_named(ASSAYS)]
+            or [sheet for sheet in others if _is_likely(sheet)]
+        )
     )
+
+
+def _candidates(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
+    """Where the visits came from other files than `visits.csv`, an earlier run wrote it and `assays.csv`."""
+    loaded, files = [table.sheet for table in reading.tables], reading.files()
+    converted = bool(loaded) and any(sheet.is_named(VISITS) and sheet.path not in files for sheet in sheets)
+    unread = [sheet for sheet in sheets if sheet not in loaded and not sheet.has_any(SCORES)]
+    return [sheet for sheet in unread if not (converted and sheet.is_named(ASSAYS))]
 
 
 def _is_likely(sheet: Sheet) -> bool:

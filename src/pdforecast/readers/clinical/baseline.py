@@ -30,14 +30,16 @@ _COMPANION = re.compile(
     r"|diagnosishistory|socioeconomics"
 )
 _LATER = (
-    r"latest|last|final|outcomes?|endpoint|end|target|future|next|later|follow|followup|fu|current|ever|eventual"
-    r"|death|died|dead|deceased|survival|censor\w*|event|dropout|drop|dropped|withdr\w+|completed?|completer"
-    r"|change|delta|slope|progress\w*|decline\w*|worsen\w*|conver\w+|respon\w+|true|predict\w*|max|mean|avg|visits"
-    r"|(time|months|years|days)_to|(m|y|v|month|year|week|visit)_?0*[1-9]\d*|0*[1-9]\d*_?(m|mo|y|yr|months?|years?)"
+    r"latest|last|final|outcomes?|endpoint|end|target|future|next|later|follow\w*|fu|current|ever|eventual"
+    r"|death|died|dead|deceased|alive|survival|censor\w*|event|drop(out|ped)?|withdr\w+|lost|discontinu\w+"
+    r"|complete[dr]?|^status|(vital|study|enroll?(ment)?)_status|change|delta|slope|progress\w*|decline\w*"
+    r"|worsen\w*|(pheno)?conver\w+|respon\w+|true|predict\w*|max|mean|avg|visits|(time|months|years|days)_to"
+    r"|(m|y|v|month|year|week|visit)_?0*[1-9]\d*|0*[1-9]\d*_?(m|mo|y|yr|months?|years?)"
 )
+"""Words in the name of a column that was filled in after baseline, such as `final_dx` or `moca_m24`."""
 _NOT_ABOUT_PATIENT = (
-    r"id|ids|guid|uuid|mrn|nhs|ssn|name|surname|initials|address|postcode|zip|phone|email|date|dt|datetime|timestamp"
-    r"|notes?|comments?|remarks?|text|description|visit|redcap|fold|split|(mds)?updrs\w*|total$"
+    r"id|ids|guid|uuid|mrn|nhs|ssn|name|surname|initials|address|postcode|zip|phone|email|date|dt|datetime"
+    r"|timestamp|notes?|comments?|remarks?|text|description|visit|redcap|fold|split|(mds)?updrs\w*|^total$"
 )
 _UNSAFE = re.compile(rf"(^|_)({_LATER}|{_NOT_ABOUT_PATIENT})(_|$)")
 
@@ -143,7 +145,11 @@ def _covariate_columns(table: Table, plain: bool) -> dict[str, str]:
     known = [column for column in (*BASELINE, *_DATED) if column in table]
     if asked is None:
         others = [column for column in table.cells if snake(sheet.heading(column)).startswith(VOUCHED)]
-        others += [column for column in table.cells if plain and _is_safe(sheet.heading(column))]
+        others += [
+            column
+            for column in table.cells
+            if plain and column not in sheet.claims and _is_safe(sheet.heading(column))
+        ]
     else:
         others = [column for name in asked if (column := sheet.find(name))]
         known = [column for column in known if column in others or _DATED.get(column, column) in asked]

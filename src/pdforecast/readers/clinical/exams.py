@@ -17,6 +17,7 @@ from pdforecast.readers.tables.table import Table
 from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 
 UNABLE_TO_RATE = 101
+REPEAT = "repeat of an examination in the same month"
 
 _RATING_WORDS = {"normal": 0, "slight": 1, "mild": 2, "moderate": 3, "severe": 4}
 _STATE_WORDS = {

@@ -1,12 +1,14 @@
 """Merging examinations into visits: one for each patient and month."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
-from pdforecast.readers.clinical.exams import Clinical
+from pdforecast.readers.clinical.exams import REPEAT, Clinical
 from pdforecast.readers.columns import PATIENT, STATE
 from pdforecast.readers.items import MOTOR_ON
 from pdforecast.scale import MOTOR, PARTS, Medication
@@ -23,9 +25,9 @@ def gather(clinical: Clinical) -> tuple[pd.Index, pd.DataFrame]:
     ]
     exams = pd.concat([frame.astype({"patient": str, "event": str}) for frame in frames], ignore_index=True)
     if exams.empty:
-        raise InputError(
-            f"{clinical.exams[0][0].sheet.name} has no visits. Give a table with a row for each."
-        )
+        table = clinical.exams[0][0]
+        dropped = f" (dropped: {'; '.join(table.reasons[1:])})" if table.reasons[1:] else ""
+        raise InputError(f"{table.sheet.name} has no visits{dropped}. Give a table with a row for each.")
     exams["patient"], ids = pd.factorize(exams["patient"], sort=True)
     order = np.lexsort((exams["rank"], exams["month"], exams["patient"]))
     exams = exams.take(order).reset_index(drop=True)
@@ -35,37 +37,49 @@ def gather(clinical: Clinical) -> tuple[pd.Index, pd.DataFrame]:
 
 def merge_visits(exams: pd.DataFrame, ids: pd.Index, clinical: Clinical) -> Visits:
     """Examinations of a visit complete each other. If they disagree, the first wins or it is an error."""
-    patient, month, state = (exams[column].to_numpy() for column in ("patient", "month", STATE))
-    is_first = np.append(True, (np.diff(patient) != 0) | (np.diff(month) != 0))
-    starts, visit = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    values = exams[_FIELDS].to_numpy()
-    giver = np.minimum.reduceat(
-        np.where(np.isnan(values), len(exams), np.arange(len(exams))[:, None]), starts
-    )
-    merged = np.take_along_axis(np.vstack([values, np.full(len(_FIELDS), np.nan)]), giver, axis=0)
-    motor, on = merged[:, MOTOR], merged[:, _ON]
-    main_state = _main_state(values[:, MOTOR], state, motor[visit], starts)
+    merge = _Merge.of(exams)
     if not clinical.repeats:
-        _check_agreement(exams, values, giver[visit], main_state[visit], ids, clinical)
-    _account(exams, values, giver[visit], main_state[visit], clinical)
-    paired = ~np.isnan(motor + on) & (main_state != Medication.UNTREATED)
-    paired &= (main_state == Medication.OFF) | (motor != on)
-    only_on = ~np.isnan(on) & ~paired & (main_state != Medication.UNTREATED)
-    states = np.select(
+        _check_agreement(exams, merge, ids, clinical)
+    _account(exams, merge, clinical)
+    first = exams.iloc[merge.starts]
+    return Visits(first["patient"].to_numpy(), first["month"].to_numpy(), *_choose_motor(exams, merge))
+
+
+class _Merge(NamedTuple):
+    """The first value of each field within each visit."""
+
+    starts: Ints  # (visits,) the first examination
+    visit: Ints  # (examinations,)
+    giver: Ints  # (visits, fields) the examination that gives the value, or one past the last if none does
+    values: Floats  # (visits, fields)
+    state: Ints  # (visits,) the most definite state among the examinations that agree with `updrs_3`
+
+    @classmethod
+    def of(cls, exams: pd.DataFrame) -> "_Merge":
+        is_first = np.append(True, (np.diff(exams["patient"]) != 0) | (np.diff(exams["month"]) != 0))
+        starts, visit = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        fields, rows = exams[_FIELDS].to_numpy(), np.arange(len(exams))[:, None]
+        giver = np.minimum.reduceat(np.where(np.isnan(fields), len(exams), rows), starts)
+        values = np.take_along_axis(np.vstack([fields, np.full(len(_FIELDS), np.nan)]), giver, axis=0)
+        agrees = fields[:, MOTOR] == values[visit, MOTOR]
+        state = np.maximum.reduceat(np.where(agrees, exams[STATE], Medication.UNKNOWN), starts)
+        return cls(starts, visit, giver, values, state)
+
+
+def _choose_motor(exams: pd.DataFrame, merge: _Merge) -> tuple[Floats, Ints, Floats]:
+    """The scores, state and ON score of each visit. An unmarked examination beside an ON one is OFF."""
+    motor = merge.values[:, MOTOR]
+    on = np.where(merge.state == Medication.UNTREATED, np.nan, merge.values[:, _ON])
+    paired = ~np.isnan(motor + on) & ((merge.state == Medication.OFF) | (motor != on))
+    only_on = ~np.isnan(on) & ~paired
+    state = np.select(
         [paired, only_on, ~np.isnan(motor)],
-        [Medication.OFF, Medication.ON, main_state],
-        np.maximum.reduceat(state, starts),
+        [Medication.OFF, Medication.ON, merge.state],
+        np.maximum.reduceat(exams[STATE].to_numpy(), merge.starts),
     )
-    scores = np.ascontiguousarray(merged[:, : len(PARTS)])
+    scores = np.array(merge.values[:, : len(PARTS)], order="C")
     scores[only_on, MOTOR] = on[only_on]
-    return Visits(
-        patient[starts], month[starts], scores, states.astype(np.int8), np.where(paired, on, np.nan)
-    )
-
-
-def _main_state(motor: Floats, state: Ints, chosen: Floats, starts: Ints) -> Ints:
-    """For each visit, the most definite state among the rows that give its chosen part III."""
-    return np.maximum.reduceat(np.where(motor == chosen, state, Medication.UNKNOWN), starts)
+    return scores, state.astype(np.int8), np.where(paired, on, np.nan)
 
 
 def _place(exams: pd.DataFrame, row: int, clinical: Clinical) -> str:
@@ -83,13 +97,11 @@ def _check_spelling(ids: pd.Index, exams: pd.DataFrame, clinical: Clinical) -> N
         )
 
 
-def _check_agreement(
-    exams: pd.DataFrame, values: Floats, giver: Ints, main_state: Ints, ids: pd.Index, clinical: Clinical
-) -> None:
-    rival = giver.copy()
-    chosen = np.take_along_axis(values, giver.clip(max=len(values) - 1), axis=0)
-    unpaired = (main_state != Medication.OFF) & (giver[:, MOTOR] < len(values))
-    rival[unpaired, _ON], chosen[unpaired, _ON] = giver[unpaired, MOTOR], chosen[unpaired, MOTOR]
+def _check_agreement(exams: pd.DataFrame, merge: _Merge, ids: pd.Index, clinical: Clinical) -> None:
+    """Every value must equal its visit's. Part III may differ from ON only if it is marked OFF."""
+    values, rival, chosen = exams[_FIELDS].to_numpy(), merge.giver[merge.visit], merge.values[merge.visit]
+    unpaired = (merge.state[merge.visit] != Medication.OFF) & ~np.isnan(chosen[:, MOTOR])
+    rival[unpaired, _ON], chosen[unpaired, _ON] = rival[unpaired, MOTOR], chosen[unpaired, MOTOR]
     for row, field in np.argwhere(np.abs(values - chosen) > 0)[:1]:
         name = _FIELDS[MOTOR if field == _ON else field]
         places = dict.fromkeys(_place(exams, each, clinical) for each in (rival[row, field], row))
@@ -101,18 +113,18 @@ def _check_agreement(
         )
 
 
-def _account(exams: pd.DataFrame, values: Floats, giver: Ints, main_state: Ints, clinical: Clinical) -> None:
+def _account(exams: pd.DataFrame, merge: _Merge, clinical: Clinical) -> None:
     """Drop the rows that add nothing to their visit."""
-    shared = exams.duplicated(["patient", "month"], keep=False).to_numpy()
+    shared = np.bincount(merge.visit)[merge.visit] > 1
     if not shared.any():
         return
-    gives = giver == np.arange(len(exams))[:, None]
-    gives[:, _ON] &= main_state != Medication.UNTREATED
     duplicate = np.zeros(len(exams), bool)
     duplicate[shared] = exams[shared].duplicated(["table", "patient", "month", STATE, *_FIELDS])
     _drop(exams, duplicate, "duplicate of another row", clinical)
-    repeat = ~np.isnan(values).all(axis=1) & ~gives.any(axis=1)
-    _drop(exams, repeat, "repeat of an examination in the same month", clinical)
+    gives = merge.giver[merge.visit] == np.arange(len(exams))[:, None]
+    gives[:, _ON] &= merge.state[merge.visit] != Medication.UNTREATED
+    repeat = exams[_FIELDS].notna().any(axis=1).to_numpy() & ~gives.any(axis=1)
+    _drop(exams, repeat, REPEAT, clinical)
 
 
 def _drop(exams: pd.DataFrame, rows: Bools, reason: str, clinical: Clinical) -> None:

@@ -1,21 +1,28 @@
 """A download from the Parkinson's Progression Markers Initiative: a file for each form."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.readers.clinical.baseline import is_companion
-from pdforecast.readers.clinical.exams import Clinical, examinations, or_untreated, read_ratings, state_named
+from pdforecast.readers.clinical.exams import (
+    REPEAT,
+    Clinical,
+    examinations,
+    or_untreated,
+    read_ratings,
+    state_named,
+)
 from pdforecast.readers.clinical.timing import patient_ids, planned_months
-from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, STATE
+from pdforecast.readers.columns import DATE, EVENT, MONTH, PATIENT, SCORES, STATE
 from pdforecast.readers.items import PATIENT_HALF, RATER_HALF, SECTIONS
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.releases import newest
 from pdforecast.readers.tables.cells import relabel, translate
-from pdforecast.readers.tables.dates import calendar_month, parse_date
+from pdforecast.readers.tables.dates import calendar_month
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 from pdforecast.scale import Medication
@@ -41,11 +48,14 @@ _COHORTS = {
 }
 _COHORT_NAMED = {word: cohort for cohort, words in _COHORTS.items() for word in words.split()}
 _NEVER_ENROLLED = "^(screen|declined|excluded|pending)"
-_DOWNLOADED = re.compile(r"\d\d[a-z]{3}\d{4}$|20\d{6}$")
 
 
 def has_keys(sheet: Sheet) -> bool:
-    return key(sheet.heading(PATIENT)) == "patno" and key(sheet.heading(EVENT)) == "eventid"
+    """A table to which someone has added months is their own, and is read as a spreadsheet."""
+    return (key(sheet.heading(PATIENT)), key(sheet.heading(EVENT))) == (
+        "patno",
+        "eventid",
+    ) and MONTH not in sheet
 
 
 def holds(sheet: Sheet) -> bool:
@@ -73,20 +83,6 @@ def read_study(tables: list[Table], states: list[Ints], reading: Reading) -> Cli
     ratings = _join_part_one(tables, [read_ratings(table, coded=True) for table in tables])
     exams = [_read_exams(*each, visits) for each in zip(tables, ratings, states, strict=True)]
     return Clinical(list(zip(tables, exams, strict=True)), _planned, repeats=True, companions=companions)
-
-
-def newest(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """The latest download of each file. PPMI corrects old rows in place."""
-
-    def downloaded(sheet: Sheet) -> float:
-        suffix = _DOWNLOADED.search(sheet.stem)
-        return np.nan_to_num(parse_date(suffix[0], "dmy")) if suffix else 0.0
-
-    latest = {
-        (_DOWNLOADED.sub("", sheet.stem), sheet.tab if not sheet.tab.isdigit() else ""): sheet
-        for sheet in sorted(sheets, key=downloaded)
-    }
-    return [sheet for sheet in sheets if sheet in latest.values()]
 
 
 def _planned(event: str) -> float | None:
@@ -154,33 +150,27 @@ def _dates(table: Table) -> Floats:
 
 def _join_part_one(tables: list[Table], ratings: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """Move the patient's half of part I beside the rater's, where they come in two files."""
-    rater, patient = (
-        [
-            number
-            for number, frame in enumerate(ratings)
-            if frame.columns.isin([half, *SECTIONS[half].items]).any()
-        ]
-        for half in (RATER_HALF, PATIENT_HALF)
-    )
-    if len(rater) != 1 or len(patient) != 1 or rater == patient:
+    raters, patients = _holding(RATER_HALF, ratings), _holding(PATIENT_HALF, ratings)
+    if len(raters) != 1 or len(patients) != 1 or raters == patients:
         return ratings
-    forms, answers = tables[rater[0]], tables[patient[0]]
-    half = ratings[patient[0]].filter([PATIENT_HALF, *SECTIONS[PATIENT_HALF].items])
-    order = np.lexsort((half.isna().sum(axis=1), ~answers.kept))
-    repeated = np.zeros(len(answers), bool)
-    repeated[order] = _visit_keys(answers)[order].duplicated()
-    answers.drop(repeated, "repeat of an examination in the same month")
-    answers.note(
-        ~_visit_keys(answers).isin(_visit_keys(forms)), "part I is left missing: the rater's half is absent"
-    )
-    moved = (
-        half.set_axis(_visit_keys(answers))[answers.kept].reindex(_visit_keys(forms)).reset_index(drop=True)
-    )
-    joined = {
-        rater[0]: ratings[rater[0]].join(moved),
-        patient[0]: ratings[patient[0]].drop(columns=half.columns),
-    }
-    return [joined.get(number, frame) for number, frame in enumerate(ratings)]
+    (rater,), (patient,), joined = raters, patients, list(ratings)
+    half = ratings[patient].filter([PATIENT_HALF, *SECTIONS[PATIENT_HALF].items])
+    joined[rater] = ratings[rater].join(_look_up(tables[patient], half, _visit_keys(tables[rater])))
+    joined[patient] = ratings[patient].drop(columns=half.columns)
+    return joined
+
+
+def _holding(half: str, ratings: list[pd.DataFrame]) -> list[int]:
+    columns = [half, *SECTIONS[half].items]
+    return [number for number, frame in enumerate(ratings) if frame.columns.isin(columns).any()]
+
+
+def _look_up(table: Table, half: pd.DataFrame, visits: pd.MultiIndex) -> pd.DataFrame:
+    """The most complete questionnaire of each of those visits."""
+    keys, order = _visit_keys(table), np.lexsort((half.isna().sum(axis=1), ~table.kept))
+    table.drop(keys[order].duplicated()[np.argsort(order)], REPEAT)
+    table.note(~keys.isin(visits), "part I is left missing: the rater's half is absent")
+    return half.set_axis(keys)[table.kept].reindex(visits).reset_index(drop=True)
 
 
 def _read_exams(table: Table, ratings: pd.DataFrame, states: Ints, visits: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from pdforecast.readers.formats.spreadsheet import check_one_file
 from pdforecast.readers.items import has_whole_part
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.releases import newest
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table, number_with_unit
 from pdforecast.scale import MOTOR, PARTS, Medication
@@ -19,7 +20,7 @@ def holds(sheet: Sheet) -> bool:
 
 
 def read(sheets: list[Sheet], reading: Reading) -> Clinical:
-    sheets = ppmi.newest(sheets)
+    sheets = newest(sheets)
     check_one_file(sheets)
     tables = [reading.load(sheet) for sheet in sheets]
     return ppmi.read_study(tables, [_states(table) for table in tables], reading)

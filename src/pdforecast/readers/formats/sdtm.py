@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, Ints
+from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import (
     Clinical,
@@ -76,26 +76,24 @@ def _read_exams(table: Table, codes: pd.Categorical) -> tuple[Table, pd.DataFram
     visit = _visits(table, dates)
     exams, exam = table.grouped(visit, _motor_exams(table, codes, visit, states))
     _settle_duplicates(table, exam, codes, np.where(codes == _STATE, states, values))
-    answers = pd.DataFrame({"exam": exam, "code": codes, "value": values})[table.kept]
-    ratings = answers.pivot(index="exam", columns="code", values="value").reindex(range(len(exams)))
-    state = pd.Series(states * table.kept).groupby(exam).max().to_numpy()
-    state = np.where(
-        (state == Medication.UNKNOWN) & (ratings.get(_TREATED, np.nan) == 0), Medication.UNTREATED, state
-    )
-    date = (
-        pd.Series(np.where(table.kept, dates, np.nan))
-        .groupby(visit)
-        .transform("min")
-        .groupby(exam)
-        .first()
-        .to_numpy()
-    )
+    answers = pd.DataFrame({"visit": visit, "exam": exam, "code": codes, "value": values, "state": states})
+    return exams, _score_exams(exams, answers.assign(date=dates)[table.kept])
+
+
+def _score_exams(exams: Table, answers: pd.DataFrame) -> pd.DataFrame:
+    """`exams` has a row for each examination. All those of a visit take its first date."""
+    every = range(len(exams))
+    ratings = answers.pivot(index="exam", columns="code", values="value").reindex(every)
+    answers = answers.assign(date=answers.groupby("visit")["date"].transform("min"))
+    state, date = answers.groupby("exam")[["state", "date"]].max().reindex(every).to_numpy(float).T
+    untreated = (state == Medication.UNKNOWN) & (ratings.get(_TREATED, np.nan) == 0)
+    state = np.where(untreated, Medication.UNTREATED, np.nan_to_num(state)).astype(np.int8)
     months = planned_months(exams, month_named)
     if np.isnan(date).all():
         exams.refuse(
             np.isnan(months), EVENT, "and there is no date. Give its month with --events NAME=MONTH,..."
         )
-    return exams, examinations(exams, ratings, months, date, state)
+    return examinations(exams, ratings, months, date, state)
 
 
 def _dates(table: Table) -> Floats:
@@ -140,7 +138,7 @@ def _states(table: Table, codes: pd.Categorical) -> Ints:
     return np.where((codes == _STATE) & (answer > 0), answer, first_of(_STATE_COLUMNS)) * _is_motor(codes)
 
 
-def _is_motor(codes: pd.Categorical) -> Ints:
+def _is_motor(codes: pd.Categorical) -> Bools:
     return translate(codes, lambda code: code.startswith(("upd23", PARTS[MOTOR])), False)
 
 

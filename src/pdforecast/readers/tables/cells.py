@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdforecast.arrays import Bools, Floats
-from pdforecast.output import unguard_text
 
 BLANK = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "--", "–", "—", "?"}
@@ -66,13 +65,6 @@ def relabel(text: pd.Categorical, change: Callable[[Any], str | None]) -> pd.Cat
 def translate(text: pd.Categorical, change: Callable[[str], Any], blank: Any) -> np.ndarray[Any, Any]:
     """An array of `change` of each cell, worked out once for each distinct value."""
     return np.array([*map(change, text.categories.tolist()), blank])[text.codes]
-
-
-def unguard(cells: pd.Series) -> pd.Series:
-    """Take off the apostrophes that keep a spreadsheet from running text as a formula."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.str.startswith("'").any():
-        return pd.Series(relabel(cells.array, unguard_text))
-    return cells
 
 
 class Numbers(NamedTuple):

@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from pdforecast.errors import InputError
 from pdforecast.output import unguard_text
-from pdforecast.readers.tables.cells import spell, unguard
+from pdforecast.readers.tables.cells import relabel, spell
 from pdforecast.readers.tables.sheet import (
     HEADER_WITHIN,
     Mapped,
@@ -108,6 +108,20 @@ def _distinct_starts(rows: list[list[str]]) -> bool:
     return len({row[0] for row in rows}) == len(rows) > 1
 
 
+def _to_pandas(column: pa.ChunkedArray) -> pd.Series:
+    pa.default_memory_pool().release_unused()  # what the column before took
+    return _unwrap(column.to_pandas())
+
+
+def _unwrap(cells: pd.Series) -> pd.Series:
+    """Take off quotes that came after a space, and the apostrophes that keep text from being a formula."""
+    if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.str.match("'| +\"").any():
+        return pd.Series(
+            relabel(cells.array, lambda text: unguard_text(re.sub(r'^ +"(.*)" *$', r"\1", text)))
+        )
+    return cells
+
+
 @dataclass(frozen=True)
 class _Layout:
     path: Path
@@ -123,18 +137,13 @@ class _Layout:
             return pd.DataFrame(columns=columns, dtype=str)
         wanted = {*columns, self.width - 1} if self.quoted else columns
         types = {str(column): pa.string() if column in varied else _LABELS for column in wanted}
-        try:
-            table, misfits = self._parse(types), []
-        except pa.ArrowInvalid:
-            table, misfits = self._parse_leniently(types)
-        for misfit in misfits:
-            self._check_is_remark(misfit)
-        cells = table.to_pandas(self_destruct=True, split_blocks=True).rename(columns=int)
-        rows = pd.RangeIndex(len(cells) + len(misfits)) + self.header_line + 1
-        rows = rows.difference([misfit.number for misfit in misfits]) if misfits else rows
+        parsed, remarks = self._parse_rows(types)
+        count = len(next(iter(parsed.values()))) + len(remarks)
+        rows = (pd.RangeIndex(count) + self.header_line + 1).difference(remarks)
+        cells = {column: _to_pandas(parsed.pop(str(column))) for column in wanted}
         if self.quoted:
             self._check_quotes_close(cells[self.width - 1], rows)
-        return pd.DataFrame({column: unguard(cells[column]) for column in columns}, copy=False).set_axis(rows)
+        return pd.DataFrame({column: cells[column] for column in columns}, copy=False).set_axis(rows)
 
     def _parse(
         self, types: _Types, on_misfit: Callable[[arrow_csv.InvalidRow], str] | None = None
@@ -158,8 +167,8 @@ class _Layout:
         with pa.input_stream(self.path, "gzip" if _is_gzipped(self.path) else None) as file:
             return arrow_csv.read_csv(file, reading, parsing, converting)
 
-    def _parse_leniently(self, types: _Types) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
-        """The rows that are as wide as the header, and the others."""
+    def _parse_rows(self, types: _Types) -> tuple[dict[str, pa.ChunkedArray], list[int]]:
+        """The columns of the rows that are as wide as the header, and the numbers of the other lines."""
         misfits: list[arrow_csv.InvalidRow] = []
 
         def skip(row: arrow_csv.InvalidRow) -> str:
@@ -167,11 +176,13 @@ class _Layout:
             return "skip" if len(misfits) < _MOST_MISFITS else "error"
 
         try:
-            return self._parse(types, skip), misfits
+            table = self._parse(types)
         except pa.ArrowInvalid:
+            table = self._parse(types, skip)
+        finally:
             for misfit in misfits:
                 self._check_is_remark(misfit)
-            raise
+        return dict(zip(table.column_names, table.columns, strict=True)), [row.number for row in misfits]
 
     def _check_is_remark(self, row: arrow_csv.InvalidRow) -> None:
         """A line of another width may be a comment or a footer. Anything else may be cut short or shifted."""
