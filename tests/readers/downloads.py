@@ -160,6 +160,7 @@ def write_ppmi_cut(folder):
         "updrs3_score_on": visits["updrs_3_on"].mask(visits["state"] == "on", visits["updrs_3"]),
         "updrs_totscore": 200,
         "moca": 27,
+        **dict.fromkeys([*PPMI_ITEMS[0][:6], "NP1FATG"], 0),
     }
     with pd.ExcelWriter(folder / "PPMI_Curated_Data_Cut_Public_20240729.xlsx") as book:
         pd.DataFrame({"Information": ["Invented values"]}).to_excel(book, sheet_name="Notes", index=False)

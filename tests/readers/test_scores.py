@@ -70,6 +70,7 @@ def test_a_code_for_items_does_not_blank_an_equal_total():
         ("mdsupdrs_3_17_lle", "upd2317d"),
         ("updrs3_4_l_off", "upd2304b_off"),
         ("updrs_1_10", "upd2110"),
+        ("q1_2", None),
         ("updrs_total", None),
         ("updrs_3_change", None),
         ("mds_updrs_part_iii_complete", None),

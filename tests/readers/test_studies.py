@@ -135,3 +135,9 @@ def test_months_added_to_a_ppmi_table_are_respected(read):
         0,
         13.5,
     ]
+
+
+def test_a_stray_code_for_sex_does_not_make_a_ppmi_file_an_old_one(folder):
+    people = "PATNO,SEX\n1,1\n2,0\n3,2\n" + "".join(f"{number},1\n" for number in range(4, 9))
+    sexes = read_cohort(folder(MDS_UPDRS_Part_III=PART_III, Demographics=people)).patients["sex"]
+    np.testing.assert_equal(sexes.tolist(), ["male", "female", np.nan])

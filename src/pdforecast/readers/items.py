@@ -65,7 +65,9 @@ RATINGS = frozenset(item for section in SECTIONS.values() for item in section.it
 _PPMI_NAMES = [f"np{part}{name.lower()}" for part, names in enumerate(_PPMI, 1) for name in names.split()]
 _FROM_PPMI = dict(zip(_PPMI_NAMES, ITEMS, strict=True)) | {"pn3rigrl": "upd2303d"}  # misspelt in old files
 _CODED = re.compile(r"(?:code_)?(upd2\d{3}[a-e]?)(?:_|$)")
-_NUMBERED = re.compile(r"(?:mds_?)?(?:updrs_?)?(?:part|item|p|q)?_?([1-4])_(\d\d?)([a-z]*)(?:_|$)(.*)")
+_NUMBERED = re.compile(
+    r"(?:(?:mds_?updrs|updrs|mds)_?(?:part|item|p|q)?_?)?([1-4])_(\d\d?)([a-z]*)(?:_|$)(.*)"
+)
 _HANDS_ON = ("upd2303", "upd2312")  # rigidity and postural stability, which a remote visit never rates
 
 

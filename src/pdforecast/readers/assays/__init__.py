@@ -42,7 +42,7 @@ def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
         [sheet for sheet in platforms if sheet not in of_ppmi]
         + newest(of_ppmi)
         + (
-            [sheet for sheet in others if sheet.is_named(*long.KAGGLE_FILES)]
+            [sheet for sheet in others if sheet.is_named("train_proteins", "train_peptides")]
             or [sheet for sheet in others if sheet.is_named(ASSAYS)]
             or [sheet for sheet in others if _is_likely(sheet)]
         )

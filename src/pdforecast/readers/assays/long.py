@@ -18,7 +18,6 @@ from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
-KAGGLE_FILES = ("train_proteins", "train_peptides")
 NAMES = ("analyte", PEPTIDE, PROTEIN, "assay")
 _ANALYTE_COLUMNS = (*NAMES, "kind", "scale")
 
@@ -49,9 +48,7 @@ def _name_column(table: Table) -> str:
 
 
 def _default_scale(table: Table, values: Floats) -> str:
-    """Kaggle's NPX is a sum of peptide abundances, unlike Olink's."""
-    if table.sheet.is_named(*KAGGLE_FILES):
-        return LINEAR
+    """For the rows that state none."""
     stated = "scale" in table and not (table.text("scale").isna() & table.kept).any()
     return LINEAR if stated else apparent_scale(table, values)
 

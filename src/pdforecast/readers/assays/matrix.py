@@ -35,9 +35,10 @@ def apparent_scale(table: Table, values: Floats) -> str:
     """The user's word, or else linear if a value is too large for a logarithm."""
     if table.options.assay_scale:
         return table.options.assay_scale
-    scale = LINEAR if (values > HIGHEST_LOG2).any() else LOG2
-    table.note(table.kept, f"taken as {scale}; --assay-scale can say otherwise")
-    return scale
+    if (values > HIGHEST_LOG2).any():
+        return LINEAR
+    table.note(table.kept, "taken as log2; if they are not, give --assay-scale linear")
+    return LOG2
 
 
 def without_zeros(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:

@@ -37,6 +37,8 @@ _PLANNED = {
     **{f"r{number:02d}": float(month) for number, month in _REMOTE.items()},
 }
 _FAR_FROM_PLAN = 12  # months
+_SEXES = {"0": "female", "1": "male", "2": None}
+_OLD_SEXES = {"0": "female", "1": "female", "2": "male"}
 _OLD_STATES = {"1": Medication.ON, "3": Medication.OFF}
 _PAGE_STATES = {"nupdr3of": Medication.OFF, "nupdr3on": Medication.ON, "nupdrs3a": Medication.ON}
 _COHORTS = {
@@ -59,8 +61,9 @@ def has_keys(sheet: Sheet) -> bool:
 
 
 def holds(sheet: Sheet) -> bool:
-    scores = SCORES.intersection(sheet.columns)
-    return has_keys(sheet) and any(key(sheet.heading(column)).startswith("np") for column in scores)
+    """The curated cut has a few of the items too."""
+    names = {key(sheet.heading(column)) for column in SCORES.intersection(sheet.columns)}
+    return has_keys(sheet) and any(name.startswith("np") for name in names) and "updrs3score" not in names
 
 
 def read(sheets: list[Sheet], reading: Reading) -> Clinical:
@@ -94,8 +97,8 @@ def _decode(table: Table) -> None:
     table.put(PATIENT, relabel(patient_ids(table), lambda number: re.sub(r"[ ,.](?=\d{3})", "", number)))
     if "sex" in table:
         sexes = relabel(table.text("sex"), lambda code: code.removesuffix(".0"))
-        is_old = key(table.sheet.heading("sex")) == "gender" or "2" in sexes.categories
-        named = {"0": "female", "1": "female" if is_old else "male", "2": "male"}
+        is_old = key(table.sheet.heading("sex")) == "gender" or 5 * (sexes == "2").sum() > len(table)
+        named = _OLD_SEXES if is_old else _SEXES
         table.put("sex", relabel(sexes, lambda code: named.get(code, code)))
     if column := next((column for column in ("diagnosis", "cohort") if column in table), None):
         named_cohorts = relabel(
