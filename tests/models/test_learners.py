@@ -6,9 +6,9 @@ from sklearn.linear_model import Ridge
 
 from pdforecast import InputError
 from pdforecast.arrays import nest
-from pdforecast.models.change import apply_ridge, solve_ridge
 from pdforecast.models.covariates import covariate_labels, encode_covariates, fit_covariates
 from pdforecast.models.kan import side_by_side
+from pdforecast.models.least_squares import apply_ridge, solve_ridge
 from pdforecast.models.neural import kan
 from pdforecast.models.neural.kan.training import initial_state
 from pdforecast.models.trees import flatten_booster, predict_trees
@@ -74,5 +74,5 @@ def test_covariates_keep_numbers_and_common_levels():
 
 
 def test_a_covariate_coded_another_way_is_refused():
-    with pytest.raises(InputError, match="sex holds 1.*learnt it as text"):
+    with pytest.raises(InputError, match=r"sex holds 1.*learnt it as text"):
         encode_covariates(fit_covariates(COVARIATES), pd.DataFrame({"sex": [1.0]}))

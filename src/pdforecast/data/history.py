@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import Cohort
@@ -92,8 +93,8 @@ class History:
         return summarise(visits if known.all() else visits.take(known))[np.cumsum(known)[self.origins] - 1]
 
     def running_with(
-        self, encode: Callable[[pd.DataFrame], Floats], summarise: Callable[[Visits, Floats], Floats]
-    ) -> Floats:
+        self, encode: Callable[[pd.DataFrame], Floats], summarise: Callable[[Visits, Floats], NDArray[Any]]
+    ) -> NDArray[Any]:
         """`running`, for a summary that also takes the patients' encoded covariates."""
         return self.running(lambda visits: summarise(visits, encode(self._cohort.covariates)))
 

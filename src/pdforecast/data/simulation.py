@@ -199,7 +199,7 @@ def _draw_assays(people: _People, visits: Visits, analytes: int, rng: Generator)
             + 0.2 * normal(len(rows), 1)
         )
         values[rows] = np.where(log2 + 0.7 * normal(len(rows), analytes) > 12, np.exp2(log2).round(), np.nan)
-    taken = ~np.isnan(values).all(axis=1)
+    taken = np.flatnonzero(~np.isnan(values).all(axis=1))
     return Assays(patient, visits.month[sampled], values, _analyte_table(protein)).take(taken)
 
 

@@ -26,7 +26,7 @@ class Context(NamedTuple):
 
     months_ahead: Floats  # (rows,)
     last: Floats  # (rows, 4), NaN if never scored
-    count: Floats  # (rows, 4) scores so far
+    scored: Floats  # (rows, 4) scores so far
     unrest: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
     medication: Floats  # (rows, 4) ON and OFF, at the origin and recently
 
@@ -89,7 +89,7 @@ def _design(context: Context, point: Floats, outcome: str) -> tuple[Floats, Floa
     """The forecast on the root scale, and the columns that the distribution's parameters are linear in."""
     parts = OUTCOME_PARTS[outcome]
     level, last = root(outcome_values(point, outcome)), outcome_values(context.last, outcome)
-    count = context.count[:, parts].min(axis=1)
+    count = context.scored[:, parts].min(axis=1)
     columns = [
         np.ones(len(level)),
         np.log(context.months_ahead + 6),

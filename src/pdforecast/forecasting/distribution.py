@@ -1,6 +1,6 @@
 """The predictive distribution of a score: whole numbers from 0 to the maximum, skewed, with extra mass at 0.
 
-    P(Y ≤ k) = zero + (1 - zero) σ((root(k + ½) - location) / scale)   for k below the maximum
+    P(Y ≤ k) = zero + (1 - zero) logistic((root(k + ½) - location) / scale)   for k below the maximum
 
 A logistic curve on the square-root scale is skewed to the right in points, and wider at higher levels.
 """

@@ -106,7 +106,7 @@ class Forecaster:
 
     def point(self, past: History, months_ahead: Floats) -> Floats:
         """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
-        point = sum(
+        point: Floats | int = sum(
             each.weights * each.model.predict(each.state, past, months_ahead) for each in self.members
         )
         if self.assay_effect:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Ints, State
@@ -32,27 +31,3 @@ def anchor(features: Floats) -> Floats:
     return features[:, : len(PARTS)]
 
 
-def fit_scaling(features: Floats) -> State:
-    spread = features.std(axis=0)
-    return {"centre": features.mean(axis=0), "spread": np.where(spread > 1e-9, spread, np.inf)}
-
-
-def standardise(state: State, features: Floats) -> Floats:
-    """A column that was constant in training is always 0."""
-    return (features - state["centre"]) / state["spread"]
-
-
-def solve_ridge(inputs: Floats, targets: Floats, penalty: float) -> Floats:
-    """(1 + inputs, outputs) weights, intercept first, each output fitted on the rows where it is known."""
-    design = np.column_stack([np.ones(len(inputs)), inputs])
-    ridge = np.diag([1e-6] + [penalty] * inputs.shape[1])
-    columns = []
-    for target in targets.T:
-        known = ~np.isnan(target)
-        rows = design[known]
-        columns.append(np.linalg.solve(rows.T @ rows + ridge, rows.T @ target[known]))
-    return np.column_stack(columns)
-
-
-def apply_ridge(weights: Floats, inputs: Floats) -> Floats:
-    return weights[0] + inputs @ weights[1:]

@@ -9,9 +9,10 @@ from pdforecast.arrays import Bools, Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.splits import hold_out
-from pdforecast.models.change import anchor, fit_scaling, standardise, training_changes
+from pdforecast.models.change import anchor, training_changes
 from pdforecast.models.features import Input, describe_features, lag_features
 from pdforecast.models.neural import kan as engine
+from pdforecast.models.scaling import fit_scale, standardise
 
 HELD_OUT = 0.15
 FURTHEST = 8.0  # standard deviations, past which an input counts as no more extreme
@@ -37,7 +38,7 @@ class Kan:
 
     def fit(self, train: Cohort, rng: Generator) -> State:
         state, features, change, patient = training_changes(train, rng)
-        state |= fit_scaling(features)
+        state |= fit_scale(features)
         scale = np.sqrt((1 + np.nansum(change**2, axis=0)) / (1 + np.isfinite(change).sum(axis=0)))
         examples = engine.Examples(self.encode(state, features), change / scale)
         networks = [

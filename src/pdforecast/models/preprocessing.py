@@ -1,10 +1,10 @@
 """The paper's preprocessing of numeric columns: remove skew, standardise, then fill what is missing."""
 
 import numpy as np
-import pandas as pd
 
 from pdforecast.arrays import Floats, Ints, State, nest, unnest
 from pdforecast.models.imputation import SIGNIFICANCE, complete, fit_soft_impute, mcar_p_values
+from pdforecast.models.scaling import fit_scale, standardise
 from pdforecast.models.skew import best_remedy, power_transform, remedies
 
 FURTHEST = 5.0  # standard deviations
@@ -23,18 +23,6 @@ def preprocess(state: State, values: Floats) -> Floats:
     standard = _standardise(state, values)
     filled = complete(unnest("imputer", state), standard)
     return np.where(np.isnan(standard) & state["by_mean"], 0, filled).clip(-FURTHEST, FURTHEST)
-
-
-def fit_scale(values: Floats) -> State:
-    """Each column's `centre` and `spread`. The spread is 0 for one that is constant or never known."""
-    table = pd.DataFrame(values)
-    spread = table.std(ddof=0).where(table.max() > table.min(), 0.0)
-    return {"centre": table.mean().fillna(0.0).to_numpy(float), "spread": spread.to_numpy(float)}
-
-
-def standardise(scale: State, values: Floats) -> Floats:
-    """A column that never varied in training is 0, since nothing was learnt about it."""
-    return (values - scale["centre"]) / np.where(scale["spread"] > 0, scale["spread"], np.inf)
 
 
 def _standardise(state: State, values: Floats) -> Floats:

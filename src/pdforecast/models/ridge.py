@@ -7,15 +7,10 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.models.change import (
-    anchor,
-    apply_ridge,
-    fit_scaling,
-    solve_ridge,
-    standardise,
-    training_changes,
-)
+from pdforecast.models.change import anchor, training_changes
 from pdforecast.models.features import lag_features
+from pdforecast.models.least_squares import apply_ridge, solve_ridge
+from pdforecast.models.scaling import fit_scale, standardise
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Ridge:
 
     def fit(self, train: Cohort, rng: Generator) -> State:
         state, features, change, _ = training_changes(train, rng)
-        state |= fit_scaling(features)
+        state |= fit_scale(features)
         return state | {"weights": solve_ridge(standardise(state, features), change, self.penalty)}
 
     def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:

@@ -5,11 +5,11 @@ A model file thus never reaches a native parser, and forecasting need not wait f
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Ints, State, nest, unnest
+from pdforecast.models.compiling import entry_point
 from pdforecast.progress import raise_if_cancelled
 from pdforecast.scale import PARTS
 
@@ -30,9 +30,10 @@ def fit_trees(
 
 def predict_trees(state: State, features: Floats) -> Floats:
     features = np.ascontiguousarray(features, dtype=np.float64)
-    return np.column_stack(
-        [_sum_leaves(features, *_checked(unnest(part, state), features)) for part in PARTS]
-    )
+    totals = np.zeros((len(PARTS), len(features)))
+    for part, total in zip(PARTS, totals, strict=True):
+        _add_leaves(features, *_checked(unnest(part, state), features), total)
+    return totals.T
 
 
 def _grow(features: Floats, target: Floats, parameters: dict[str, Any], rounds: int) -> State:
@@ -102,9 +103,8 @@ def _checked(trees: State, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:
     return roots, feature, trees["value"].astype(np.float64), children
 
 
-@numba.njit(cache=True, nogil=True)
-def _sum_leaves(features: Floats, roots: Ints, feature: Ints, value: Floats, children: Ints) -> Floats:
-    total = np.zeros(len(features))
+@entry_point("the walk through trees")
+def _add_leaves(features: Floats, roots: Ints, feature: Ints, value: Floats, children: Ints, total: Floats) -> None:
     for start in range(0, len(features), 256):  # a block of rows and one tree stay in cache together
         for root in roots:
             for row in range(start, min(start + 256, len(features))):
@@ -112,4 +112,3 @@ def _sum_leaves(features: Floats, roots: Ints, feature: Ints, value: Floats, chi
                 while feature[node] >= 0:
                     node = children[node, int(features[row, feature[node]] > value[node])]
                 total[row] += value[node]
-    return total

@@ -2,24 +2,23 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import training_pairs
 from pdforecast.data.visits import Visits
-from pdforecast.models.change import apply_ridge, solve_ridge
 from pdforecast.models.covariates import encode_covariates, fit_covariates
 from pdforecast.models.features import medication_flags
+from pdforecast.models.least_squares import apply_ridge, solve_ridge
 from pdforecast.models.mixed.estimation import estimate
-from pdforecast.models.mixed.kalman import WIDTH, run_filter
+from pdforecast.models.mixed.kalman import COMPONENTS, SLOPE, WIDTH, run_filter
 from pdforecast.models.mixed.process import (
-    COMPONENTS,
-    SLOPE,
     Process,
     blocks,
     design,
@@ -105,7 +104,7 @@ def _design(visits: Visits, covariates: Floats) -> Floats:
     return design(visits.elapsed, medication_contrast(visits), covariates[visits.patient])
 
 
-def _filter(process: Process, visits: Visits, covariates: Floats) -> np.ndarray:
+def _filter(process: Process, visits: Visits, covariates: Floats) -> NDArray[Any]:
     """After each visit: the log likelihood so far, and each part's hidden components."""
     belief, columns = np.empty(len(visits), _BELIEF), _design(visits, covariates)
     for block in blocks(visits):
@@ -124,7 +123,7 @@ def _within_parts(covariance: Floats) -> Floats:
 
 
 def _project(
-    process: Process, belief: np.ndarray, elapsed: Floats, months_ahead: Floats
+    process: Process, belief: NDArray[Any], elapsed: Floats, months_ahead: Floats
 ) -> tuple[Floats, Floats]:
     """The mean and variance of the random effects at the horizon, each (origins, 4)."""
     loads, prior = loading(elapsed), _within_parts(process.covariance)

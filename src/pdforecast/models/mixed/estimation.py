@@ -6,10 +6,10 @@ import numpy as np
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.visits import Visits
-from pdforecast.models.change import solve_ridge
+from pdforecast.models.least_squares import solve_ridge
 from pdforecast.models.mixed import kalman
-from pdforecast.models.mixed.kalman import WIDTH
-from pdforecast.models.mixed.process import DRIFT, NOISE, SIZE, Process, blocks, gaps, softmax
+from pdforecast.models.mixed.kalman import DRIFT, NOISE, SIZE, WIDTH
+from pdforecast.models.mixed.process import Process, blocks, gaps, softmax
 from pdforecast.progress import raise_if_cancelled
 
 _GROUP = np.repeat([0, 0, 1, 2], WIDTH)  # level and slope are correlated; drift and noise stand apart

@@ -11,14 +11,17 @@ missing one is simply skipped and no matrix is inverted. The cost is linear in v
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.models.compiling import entry_point, inlined
 from pdforecast.scale import PARTS
 
 WIDTH = len(PARTS)
-_kernel = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+LEVEL, SLOPE, DRIFT, NOISE = range(4)
+COMPONENTS = 4
+SIZE = COMPONENTS * WIDTH  # known when compiling, so that loops over the state become a few vector operations
+_REORDER = {"contract", "reassoc"}  # but NaN still marks a missing score
 
 
 class Series(NamedTuple):
@@ -48,113 +51,117 @@ class Gradient(NamedTuple):
 
 
 def run_filter(series: Series, prior: Floats) -> Trace:
-    visits, size = len(series.starts), WIDTH * series.loading.shape[1]
-    shapes = (series.residual.shape, series.loading.shape[0], series.kept.shape, prior.shape)
-    if shapes != ((visits, WIDTH), visits, series.loading.shape, (size, size)):
+    visits = len(series.starts)
+    shapes = [array.shape for array in (*series[1:], prior)]
+    if shapes != [(visits, WIDTH), (visits, COMPONENTS), (visits, COMPONENTS), (SIZE, SIZE)]:
         raise ValueError("the arrays of the mixed model disagree in shape")
-    trace = Trace(
-        *(
-            np.empty((visits, *shape))
-            for shape in ((), (size,), (size, size), (WIDTH, size), (WIDTH,), (WIDTH,))
-        )
-    )
-    _forward(*series, np.ascontiguousarray(prior, dtype=np.float64), *trace)
+    sizes = ((), (SIZE,), (SIZE, SIZE), (WIDTH, SIZE), (WIDTH,), (WIDTH,))
+    trace = Trace(*(np.empty((visits, *size)) for size in sizes))
+    _forward(series, np.ascontiguousarray(prior, dtype=np.float64), trace, np.zeros((SIZE + 3, SIZE)))
     return trace
 
 
 def gradient(series: Series, prior: Floats, trace: Trace, weight: Floats) -> Gradient:
     """Of the sum of log densities, each patient's weighted by the `weight` of their visits."""
     result = Gradient(np.zeros_like(prior), np.zeros_like(series.residual), np.zeros_like(series.kept))
-    _backward(*series, prior, weight, *trace[1:], *result)
+    _backward(series, prior, weight, trace, result, np.zeros((SIZE + 3, SIZE)))
     return result
 
 
-@_kernel
-def _forward(
-    starts: Bools, residual: Floats, loading: Floats, kept: Floats, prior: Floats,
-    log_density: Floats, means: Floats, covariances: Floats, gains: Floats, surprise: Floats, precision: Floats,
-) -> None:  # fmt: skip
-    size, components = len(prior), loading.shape[1]
-    decay, shared = np.empty(size), np.empty(size)
-    mean, covariance = np.zeros(size), prior.copy()
-    for visit in range(len(starts)):
-        for i in range(size):
-            decay[i] = 0.0 if starts[visit] else kept[visit, i // WIDTH]
-        for i in range(size):
+@inlined
+def _fill_decay(series: Series, visit: int, decay: Floats) -> None:
+    """The diagonal of D. Nothing is kept from one patient to the next."""
+    for i in range(SIZE):
+        decay[i] = 0.0 if series.starts[visit] else series.kept[visit, i // WIDTH]
+
+
+@entry_point("the mixed model's filter", fastmath=_REORDER)
+def _forward(series: Series, prior: Floats, trace: Trace, room: Floats) -> None:
+    covariance, mean, decay, shared = room[:SIZE], room[SIZE], room[SIZE + 1], room[SIZE + 2]
+    for visit in range(len(series.starts)):
+        _fill_decay(series, visit, decay)
+        for i in range(SIZE):
             mean[i] *= decay[i]
-            for j in range(size):
+            for j in range(SIZE):
                 covariance[i, j] = prior[i, j] + decay[i] * decay[j] * (covariance[i, j] - prior[i, j])
-        log_density[visit] = 0.0
+        trace.log_density[visit] = 0.0
         for part in range(WIDTH):
-            innovation, variance = residual[visit, part], 0.0
-            if np.isnan(innovation):
-                continue
-            shared[:] = 0.0  # the covariance of the state with this score
-            for component in range(components):
-                row, load = component * WIDTH + part, loading[visit, component]
-                innovation -= load * mean[row]
-                for j in range(size):
-                    shared[j] += load * covariance[row, j]
-            for component in range(components):
-                variance += loading[visit, component] * shared[component * WIDTH + part]
-            surprise[visit, part], precision[visit, part] = innovation / variance, 1 / variance
-            log_density[visit] -= 0.5 * (np.log(2 * np.pi * variance) + innovation**2 / variance)
-            for i in range(size):
-                gain = gains[visit, part, i] = shared[i] * precision[visit, part]
-                mean[i] += gain * innovation
-                for j in range(size):
-                    covariance[i, j] -= gain * shared[j]
-        for i in range(size):
-            means[visit, i] = mean[i]
-            for j in range(size):
-                covariances[visit, i, j] = covariance[i, j]
+            if not np.isnan(series.residual[visit, part]):
+                _observe(series, visit, part, mean, covariance, shared, trace)
+        for i in range(SIZE):
+            trace.mean[visit, i] = mean[i]
+            for j in range(SIZE):
+                trace.covariance[visit, i, j] = covariance[i, j]
 
 
-@_kernel
-def _backward(
-    starts: Bools, residual: Floats, loading: Floats, kept: Floats, prior: Floats, weight: Floats,
-    means: Floats, covariances: Floats, gains: Floats, surprise: Floats, precision: Floats,
-    by_prior: Floats, by_residual: Floats, by_kept: Floats,
-) -> None:  # fmt: skip
+@inlined
+def _observe(
+    series: Series, visit: int, part: int, mean: Floats, covariance: Floats, shared: Floats, trace: Trace
+) -> None:
+    """Condition the state on one score. `shared` becomes the covariance of the two."""
+    innovation, variance, loads = series.residual[visit, part], 0.0, series.loading[visit]
+    for j in range(SIZE):
+        total = 0.0
+        for component in range(COMPONENTS):
+            total += loads[component] * covariance[component * WIDTH + part, j]
+        shared[j] = total
+    for component in range(COMPONENTS):
+        innovation -= loads[component] * mean[component * WIDTH + part]
+        variance += loads[component] * shared[component * WIDTH + part]
+    precision = 1 / variance
+    trace.surprise[visit, part], trace.precision[visit, part] = innovation * precision, precision
+    trace.log_density[visit] -= 0.5 * (np.log(2 * np.pi * variance) + innovation**2 * precision)
+    for i in range(SIZE):
+        gain = trace.gain[visit, part, i] = shared[i] * precision
+        mean[i] += gain * innovation
+        for j in range(SIZE):
+            covariance[i, j] -= gain * shared[j]
+
+
+@entry_point("the mixed model's smoother", fastmath=_REORDER)
+def _backward(series: Series, prior: Floats, weight: Floats, trace: Trace, by: Gradient, room: Floats) -> None:
     """The disturbance smoother of Durbin and Koopman.
 
     The log density of all later scores has gradient r in the state's mean and (r rᵀ - N) / 2 in its covariance.
     """
-    size, components = len(prior), loading.shape[1]
-    r, n, n_gain, decay = np.zeros(size), np.zeros((size, size)), np.empty(size), np.empty(size)
-    for visit in range(len(starts) - 1, -1, -1):
+    n, r, decay, n_gain = room[:SIZE], room[SIZE], room[SIZE + 1], room[SIZE + 2]
+    for visit in range(len(series.starts) - 1, -1, -1):
         for part in range(WIDTH - 1, -1, -1):
-            if np.isnan(residual[visit, part]):
-                continue
-            smoothed, curvature = surprise[visit, part], precision[visit, part]
-            for i in range(size):
-                total = 0.0
-                for j in range(size):
-                    total += n[i, j] * gains[visit, part, j]
-                n_gain[i] = total
-                smoothed -= gains[visit, part, i] * r[i]
-                curvature += gains[visit, part, i] * total
-            by_residual[visit, part] = -weight[visit] * smoothed
-            for component in range(components):  # folds the curvature term into the two updates below
-                n_gain[component * WIDTH + part] -= 0.5 * curvature * loading[visit, component]
-            for component in range(components):
-                row, load = component * WIDTH + part, loading[visit, component]
-                r[row] += load * smoothed
-                for j in range(size):
-                    n[row, j] -= load * n_gain[j]
-                for j in range(size):
-                    n[j, row] -= load * n_gain[j]
+            if not np.isnan(series.residual[visit, part]):
+                by.residual[visit, part] = -weight[visit] * _unobserve(series, visit, part, r, n, n_gain, trace)
+        _fill_decay(series, visit, decay)
         before = max(visit - 1, 0)
-        for i in range(size):
-            decay[i] = 0.0 if starts[visit] else kept[visit, i // WIDTH]
-        for i in range(size):
-            total = 0.0
-            for j in range(size):
+        for i in range(SIZE):
+            total = weight[visit] * r[i] * trace.mean[before, i]
+            for j in range(SIZE):
                 slope = weight[visit] * (r[i] * r[j] - n[i, j])
-                by_prior[i, j] += 0.5 * slope * (1 - decay[i] * decay[j])
-                total += slope * (covariances[before, i, j] - prior[i, j]) * decay[j]
+                by.prior[i, j] += 0.5 * slope * (1 - decay[i] * decay[j])
+                total += slope * (trace.covariance[before, i, j] - prior[i, j]) * decay[j]
                 n[i, j] *= decay[i] * decay[j]
-            if not starts[visit]:
-                by_kept[visit, i // WIDTH] += total + weight[visit] * r[i] * means[before, i]
-        for i in range(size):
+            by.kept[visit, i // WIDTH] += 0.0 if series.starts[visit] else total
+        for i in range(SIZE):
             r[i] *= decay[i]
+
+
+@inlined
+def _unobserve(series: Series, visit: int, part: int, r: Floats, n: Floats, n_gain: Floats, trace: Trace) -> float:
+    """Carry r and N back over one score, and return its smoothed surprise."""
+    smoothed, curvature = trace.surprise[visit, part], trace.precision[visit, part]
+    gain, loads = trace.gain[visit, part], series.loading[visit]
+    for i in range(SIZE):
+        total = 0.0
+        for j in range(SIZE):
+            total += n[i, j] * gain[j]
+        n_gain[i] = total
+        smoothed -= gain[i] * r[i]
+        curvature += gain[i] * total
+    for component in range(COMPONENTS):  # folds the curvature term into the two updates below
+        n_gain[component * WIDTH + part] -= 0.5 * curvature * loads[component]
+    for component in range(COMPONENTS):
+        row = component * WIDTH + part
+        r[row] += loads[component] * smoothed
+        for j in range(SIZE):
+            n[row, j] -= loads[component] * n_gain[j]
+        for j in range(SIZE):
+            n[j, row] -= loads[component] * n_gain[j]
+    return smoothed

@@ -14,12 +14,9 @@ import numpy as np
 
 from pdforecast.arrays import Floats
 from pdforecast.data.visits import Visits
-from pdforecast.models.mixed.kalman import WIDTH, Series
+from pdforecast.models.mixed.kalman import COMPONENTS, DRIFT, NOISE, SLOPE, Series
 from pdforecast.scale import Medication
 
-LEVEL, SLOPE, DRIFT, NOISE = range(4)
-COMPONENTS = 4
-SIZE = COMPONENTS * WIDTH
 TIME_UNIT = 48.0  # months; slopes are then of the same size as levels
 BLOCK_VISITS = 512  # the filter's trace of so many stays in cache
 

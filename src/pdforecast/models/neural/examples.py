@@ -6,7 +6,8 @@ from pdforecast.arrays import Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import hold_out
 from pdforecast.data.targets import Pairs, training_pairs
-from pdforecast.models.preprocessing import FURTHEST, fit_scale, standardise
+from pdforecast.models.preprocessing import FURTHEST
+from pdforecast.models.scaling import fit_scale, standardise
 from pdforecast.scale import MAXIMA
 
 HELD_OUT_SHARE = 0.15

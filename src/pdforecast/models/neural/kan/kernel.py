@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pdforecast.arrays import Floats, Ints
-from pdforecast.models.neural.kan.compiling import entry_point, inlined, inner
+from pdforecast.models.compiling import entry_point, inlined, inner
 from pdforecast.models.neural.kan.lanes import LANES, clip, floor, item, load, spread, sqrt, store, total
 
 SPAN = 3.0  # the grid covers -SPAN to SPAN
@@ -183,7 +183,7 @@ def _forward(layer: Layer, work: Work, rows: int) -> None:
         _linear_forward(layer, work, rows)
 
 
-@entry_point("forward pass")
+@entry_point("the KAN's forward pass")
 def run(work: Work, inputs: Floats, outputs: Floats) -> None:
     """Fill `outputs` with the network's value at each row of `inputs`."""
     for first in range(0, len(inputs), TILE):
@@ -302,7 +302,7 @@ def _take_step(work: Work, adam: Adam, observed: int, step: int) -> None:
         store(adam.moments, (1, at), square)
 
 
-@entry_point("training loop")
+@entry_point("the KAN's training loop")
 def run_epoch(
     work: Work,
     tape: Tape,
@@ -326,5 +326,5 @@ def run_epoch(
 
 
 # The two halves of a step, for threads that share a batch.
-add_gradient = entry_point("backward pass")(_add_gradient.py_func)
-take_step = entry_point("optimiser")(_take_step.py_func)
+add_gradient = entry_point("the KAN's backward pass")(_add_gradient.py_func)
+take_step = entry_point("the KAN's optimiser")(_take_step.py_func)

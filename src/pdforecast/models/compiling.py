@@ -1,4 +1,4 @@
-"""How the kernel is compiled: free of the GIL, cached on disk, and never in silence."""
+"""How loops are compiled: free of the GIL, cached on disk, and never in silence."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from numba.core import event
 
 from pdforecast.progress import say
 
-# The kernel allocates nothing, so it needs no reference counts. Those, and wrappers that nothing
+# Callers supply all arrays, so the loops need no reference counts. Those, and wrappers that nothing
 # calls, would take much of the time to compile.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INNER: Any = {**_OPTIONS, "no_cpython_wrapper": True}
@@ -33,14 +33,14 @@ class _Announcer(event.Listener):
         """Nothing to add."""
 
 
-def entry_point(purpose: str) -> Callable[[Callable[..., Any]], Any]:
+def entry_point(purpose: str, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function that Python calls, on its first call."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel = njit(nogil=True, **_OPTIONS)(function)
+        kernel = njit(nogil=True, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
             kernel.enable_caching()
-        message = f"Compiling the KAN's {purpose} for this processor. This takes a few seconds, once."
+        message = f"Compiling {purpose} for this processor. This takes a few seconds, once."
         event.register("numba:compile", _Announcer(kernel, message))
 
         @wraps(kernel, updated=())
