@@ -156,7 +156,7 @@ def test_constant_features_and_scores_are_not_tested(cohort):
 
 def test_blocks_and_workers_do_not_change_the_screen(cohort, monkeypatch):
     whole = screen(cohort)
-    monkeypatch.setattr(screening, "BLOCK_VALUES", 10_000)
+    monkeypatch.setattr(screening, "ANALYTES_AT_ONCE", 25)
     with workers(2):
         pd.testing.assert_frame_equal(screen(cohort), whole)
 
@@ -201,3 +201,10 @@ def test_bad_options_are_refused(cohort, options, message):
 def test_a_cohort_without_assays_is_refused(cohort):
     with pytest.raises(InputError, match="no assays"):
         biomarkers(cohort.without_assays())
+
+
+def test_one_analyte_and_one_part_are_enough():
+    cohort = simulate_cohort(120, analytes=1, biomarker=3.0).cohort
+    report = biomarkers(with_scores(cohort, cohort.visits.scores * [np.nan, np.nan, 1, np.nan]), **QUICK)
+    assert report.verdict.startswith("Yes") and set(report.tests["outcome"]) == {"updrs_3"}
+    assert MARKER in report.page().html()

@@ -18,7 +18,7 @@ from pdforecast.parallel import run_all
 
 ABUNDANCE, PRESENCE = "abundance", "presence"
 SMALLEST_PANEL = 50  # the mean of fewer analytes would carry their own signal
-BLOCK_VALUES = 2**19
+ANALYTES_AT_ONCE = 128
 COLUMNS = (
     *("analyte", "outcome", "test", "effect", "p", "q", "se", "lower", "upper"),
     *("feature", "question", "patients", "kind", "protein"),
@@ -81,9 +81,8 @@ def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
 
 
 def _blocks(assays: Assays) -> Iterator[Assays]:
-    width = max(1, BLOCK_VALUES // max(1, len(assays)))
-    for start in range(0, len(assays.analytes), width):
-        columns = slice(start, start + width)
+    for start in range(0, len(assays.analytes), ANALYTES_AT_ONCE):
+        columns = slice(start, start + ANALYTES_AT_ONCE)
         yield replace(assays, values=assays.values[:, columns], analytes=assays.analytes.iloc[columns])
 
 

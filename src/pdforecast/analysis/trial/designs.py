@@ -34,7 +34,7 @@ def size_designs(
 ) -> pd.DataFrame:
     """A row per design. Intervals are 95%, from resampling patients; savings are against `REFERENCE`."""
     rng, count = random_stream(seed, "trial bootstrap"), len(entrants)
-    order = np.lexsort((rng.random(count), -entrants["predicted_rise"]))
+    order = np.argsort(-entrants["predicted_rise"].to_numpy(), kind="stable")
     values = entrants[list(VARIABLES)].to_numpy()[order]
     copies = np.vstack([np.ones(count), rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)])
     reference = _size(values, copies, REFERENCE, protocol)["per_arm"]

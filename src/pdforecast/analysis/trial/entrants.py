@@ -11,6 +11,7 @@ from pdforecast.analysis.trial.protocol import ANY, NOT_ON, Protocol
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import TRAINING_GAPS, Pairs, horizon_pairs, match_window
 from pdforecast.errors import InputError
 from pdforecast.forecasting.training import out_of_fold
@@ -45,7 +46,8 @@ def enrol(
         "forecast": forecast,
         "predicted_rise": rise,
     }
-    return pd.DataFrame(table)
+    # Shuffled, because enrichment takes the first of a tie, and ids often follow site or date.
+    return pd.DataFrame(table).sample(frac=1, random_state=random_stream(seed, "ties"), ignore_index=True)
 
 
 def _entry_visits(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> tuple[Ints, Floats]:
