@@ -58,7 +58,7 @@ def _uses_assays(seed: int, model: str, biomarker: float) -> bool:
     pairs = training_pairs(cohort)
     forecast, fold = out_of_fold(cohort, model, seed, pairs)
     rng = np.random.default_rng(seed)
-    return bool(fit_assay_effect(cohort, pairs, pairs.later.scores - forecast, fold, rng).state)
+    return bool(fit_assay_effect(cohort, pairs, pairs.later.scores - forecast, fold).state)
 
 
 def verdict_rates(seed: int, model: str) -> Figures:

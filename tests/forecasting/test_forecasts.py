@@ -102,6 +102,12 @@ def test_naming_the_state_improves_forecasts_of_that_state(model, state):
     assert np.mean(told**2) < 0.93 * np.mean(blind**2)
 
 
+def test_worsening_in_a_state_is_measured_from_a_recent_score_in_it(model):
+    patients = cohort_of([0, 0, 1, 1], [0, 12, 0, 40], [9, 20, 9, 20], [Medication.OFF, Medication.ON] * 2)
+    rows = model.forecast(patients, [6], state="off").query("outcome == 'updrs_3'")
+    assert rows[["last", "note"]].to_numpy().tolist() == [[9, ""], [20, "no recent OFF score"]]
+
+
 def test_a_state_that_training_never_recorded_is_refused():
     unrecorded = replace(TRAIN, visits=replace(TRAIN.visits, state=np.zeros_like(TRAIN.visits.state)))
     with pytest.raises(InputError, match="Leave the state out"):

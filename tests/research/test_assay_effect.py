@@ -22,7 +22,7 @@ def clinical_errors(cohort):
 
 
 def fit(cohort):
-    return fit_assay_effect(cohort, *clinical_errors(cohort), np.random.default_rng(0))
+    return fit_assay_effect(cohort, *clinical_errors(cohort))
 
 
 def correction(state, cohort, months=24.0):
@@ -101,7 +101,7 @@ def test_blocks_of_analytes_do_not_change_the_result(planted, monkeypatch):
 def test_having_a_sample_is_no_feature(planted):
     cohort, result = planted
     pairs, residuals, fold = clinical_errors(cohort)
-    state = fit_assay_effect(cohort, pairs, residuals + 2, fold, None).state
+    state = fit_assay_effect(cohort, pairs, residuals + 2, fold).state
     added = assay_correction(state, pairs.past, pairs.months_ahead)[:, MOTOR]
     assert added.std() > 1 and abs(np.average(added, weights=pairs.months_ahead)) < 0.01
     assert not correction(result.state, cohort.without_assays()).any()

@@ -12,7 +12,9 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.visits import Visits, latest_at_or_before
 from pdforecast.errors import InputError
-from pdforecast.scale import Medication
+from pdforecast.scale import MOTOR, Medication
+
+STALE_MONTHS = 15.0  # a yearly examination, with slack
 
 
 class Recent(NamedTuple):
@@ -73,9 +75,21 @@ class History:
     def visit_count(self) -> Ints:
         return self._cohort.visits.rank[self.origins] + 1
 
-    def last_scores(self, state: Medication | None = None) -> Floats:
-        """The latest observed score of each part, (origins, 4); for part III, the latest in `state`."""
-        return self.running(lambda visits: visits.carry_forward(visits.scores_in(state)))
+    def last_scores(self) -> Floats:
+        """The latest observed score of each part, (origins, 4)."""
+        return self.running(lambda visits: visits.carry_forward(visits.scores))
+
+    def last_motor_score(self, state: Medication) -> Floats:
+        """The latest part III examined in `state`, or NaN if there is none from about the last year."""
+
+        def latest(visits: Visits) -> Floats:
+            score = visits.scores_in(state)[:, MOTOR]
+            return visits.carry_forward(
+                np.column_stack([score, np.where(np.isnan(score), np.nan, visits.month)])
+            )
+
+        score, month = self.running(latest).T
+        return np.where(self.month - month <= STALE_MONTHS, score, np.nan)
 
     def baseline(self, encode: Callable[[pd.DataFrame], Floats]) -> Floats:
         """Each origin's row of `encode`, which maps the covariates of each patient to numbers."""

@@ -49,6 +49,11 @@ class Visits:
         """For each visit, the months since its patient's first."""
         return self.month - self.month[self.first]
 
+    @cached_property
+    def gap(self) -> Floats:
+        """For each visit, the months since its patient's visit before, or 0."""
+        return np.diff(self.elapsed, prepend=0).clip(min=0)
+
     def follow_ups(self) -> Iterator[Ints]:
         """The rows of everyone's second visit, then third, and so on. Row - 1 is the visit before."""
         order = np.argsort(self.rank, kind="stable")

@@ -9,7 +9,6 @@ so merely having a sample changes nothing.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from pdforecast.arrays import Bools, Floats, Ints, State
 from pdforecast.data.cohort import Cohort
@@ -28,7 +27,7 @@ class AssayFit(NamedTuple):
     decision: str
 
 
-def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints, rng: Generator) -> AssayFit:
+def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints) -> AssayFit:
     """Admit assays for each part whose `residuals` (observed − forecast) they convincingly reduce."""
     correction = np.zeros_like(residuals, dtype=float)
     if not len(train.assays):

@@ -25,14 +25,18 @@ class Context(NamedTuple):
     """What, besides the point forecast, says how far off it may be."""
 
     months_ahead: Floats  # (rows,)
-    last: Floats  # (rows, 4), NaN if never scored
+    last: Floats  # (rows, 4), NaN if never scored; part III in the state asked for, if recently examined so
     scored: Floats  # (rows, 4) scores so far
     unrest: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
     medication: Floats  # (rows, 4) ON and OFF, at the origin and recently
 
 
 def context_of(past: History, months_ahead: Floats, state: Medication | None) -> Context:
-    return Context(months_ahead, *np.split(past.running(lambda visits: _running(visits, state)), 4, axis=1))
+    context = Context(months_ahead, *np.split(past.running(_running), 4, axis=1))
+    if state:
+        in_state = past.last_motor_score(state)
+        np.copyto(context.last[:, MOTOR], in_state, where=~np.isnan(in_state))
+    return context
 
 
 def outcome_values(parts: Floats, outcome: str) -> Floats:
@@ -70,14 +74,13 @@ def calibrated(fitted: State, context: Context, point: Floats, outcome: str) -> 
     return ScoreDistribution(anchor + shift, scale, zero, OUTCOME_MAXIMA[outcome])
 
 
-def _running(visits: Visits, state: Medication | None) -> Floats:
+def _running(visits: Visits) -> Floats:
     scores = visits.scores
     last = visits.carry_forward(scores)
     jump = np.where(visits.rank[:, None] > 0, (root(scores) - root(np.roll(last, 1, axis=0))) ** 2, np.nan)
-    in_state = visits.carry_forward(visits.scores_in(state))
     return np.column_stack(
         [
-            np.where(np.isnan(in_state), last, in_state),
+            last,
             visits.accumulate(np.add, ~np.isnan(scores)),
             np.nan_to_num(decayed_mean(visits, jump)),
             medication_flags(visits),

@@ -176,7 +176,7 @@ class Forecaster:
             "outcome": pd.Index(outcomes)[np.tile(np.arange(len(outcomes)), len(past))],
         }
         values = {name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]}
-        note = notes(self.support, past, months_ahead, outcomes).astype(str)
+        note = notes(self.support, past, months_ahead, question.state, outcomes).astype(str)
         return pd.DataFrame(keys | values | {"note": note})
 
 

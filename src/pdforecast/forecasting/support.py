@@ -9,7 +9,7 @@ from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs, match_window
 from pdforecast.models.covariates import FURTHEST, covariate_values, fit_covariates
 from pdforecast.models.features import typical_scores
-from pdforecast.scale import OUTCOME_PARTS
+from pdforecast.scale import MOTOR, OUTCOME_PARTS, PARTS, Medication
 
 
 def fit_support(train: Cohort, pairs: Pairs) -> State:
@@ -23,7 +23,9 @@ def fit_support(train: Cohort, pairs: Pairs) -> State:
     }
 
 
-def notes(support: State, past: History, months_ahead: Floats, outcomes: list[str]) -> pd.Categorical:
+def notes(
+    support: State, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str]
+) -> pd.Categorical:
     """A note, usually empty, for each origin and then each of its outcomes."""
     last = past.last_scores()
     by_part = {
@@ -31,6 +33,9 @@ def notes(support: State, past: History, months_ahead: Floats, outcomes: list[st
         "last score outside the training range": (last < support["scores"][0])
         | (last > support["scores"][1]),
     }
+    if state:
+        unexamined = np.isnan(past.last_motor_score(state))[:, None] & (np.arange(len(PARTS)) == MOTOR)
+        by_part[f"no recent {state.name} score"] = unexamined
     flags = {
         text: np.column_stack([flag[:, OUTCOME_PARTS[outcome]].any(axis=1) for outcome in outcomes])
         for text, flag in by_part.items()

@@ -138,8 +138,8 @@ def _assemble(
     decisions = [*_describe_weights(members), *_describe_unseen_parts(pairs)]
     effect: State = {}
     if name == ENSEMBLE and len(cohort.assays):
-        errors, rng = pairs.later.scores - point, random_stream(seed, "assays")
-        effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient], rng)
+        errors = pairs.later.scores - point
+        effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient])
         point, decisions = (point + correction).clip(0, MAXIMA), [*decisions, decision]
     provenance = _provenance(cohort, seed) | {"decisions": decisions}
     return Forecaster(

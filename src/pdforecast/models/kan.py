@@ -15,6 +15,7 @@ from pdforecast.models.neural import kan as engine
 from pdforecast.models.scaling import fit_scale, standardise
 
 HELD_OUT = 0.15
+PAIRS_FOR_ALL_NETWORKS = 200_000  # in a large cohort the networks hardly differ, so fewer are trained
 FURTHEST = 8.0  # standard deviations, past which an input counts as no more extreme
 
 
@@ -40,10 +41,9 @@ class Kan:
         state, features, change, patient = training_changes(train, rng)
         state |= fit_scale(features)
         scale = np.sqrt((1 + np.nansum(change**2, axis=0)) / (1 + np.isfinite(change).sum(axis=0)))
+        count = min(self.networks, max(2, PAIRS_FOR_ALL_NETWORKS // len(features)))
         examples = engine.Examples(self.encode(state, features), change / scale)
-        networks = [
-            self._train(examples, hold_out(patient, HELD_OUT, rng), rng) for _ in range(self.networks)
-        ]
+        networks = [self._train(examples, hold_out(patient, HELD_OUT, rng), rng) for _ in range(count)]
         return state | {"output_scale": scale} | nest("network", side_by_side(networks))
 
     def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:

@@ -12,6 +12,7 @@ import pandas as pd
 from pdforecast.analysis.explanation import main_outcome
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import STALE_MONTHS
 from pdforecast.data.lookup import patient_row
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.question import Question
@@ -176,7 +177,7 @@ def _examination(question: Question) -> str:
     if question.state:
         return (
             f"Part III is forecast for an examination in the {question.state.name} state, and its last "
-            "score is the latest in that state, however old, or else the latest in any."
+            f"score is the latest in that state within {STALE_MONTHS:g} months, or else the latest in any."
         )
     return "Part III is forecast for whichever medication state the next examination is in."
 

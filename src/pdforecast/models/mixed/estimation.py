@@ -9,7 +9,7 @@ from pdforecast.data.visits import Visits
 from pdforecast.models.least_squares import solve_ridge
 from pdforecast.models.mixed import kalman
 from pdforecast.models.mixed.kalman import DRIFT, NOISE, SIZE, WIDTH
-from pdforecast.models.mixed.process import Process, blocks, gaps, softmax
+from pdforecast.models.mixed.process import Process, blocks, softmax
 from pdforecast.progress import raise_if_cancelled
 
 _GROUP = np.repeat([0, 0, 1, 2], WIDTH)  # level and slope are correlated; drift and noise stand apart
@@ -97,7 +97,7 @@ def _block_likelihood(layouts: list[Layout], visits: Visits, columns: Floats) ->
     slopes = []
     for k, (layout, process) in enumerate(zip(layouts, processes, strict=True)):
         by = kalman.gradient(series[k], process.covariance, traces[k], membership[k, patient])
-        by_drift = np.sum(by.kept[:, DRIFT] * series[k].kept[:, DRIFT] * gaps(visits)) / process.drift_months
+        by_drift = np.sum(by.kept[:, DRIFT] * series[k].kept[:, DRIFT] * visits.gap) / process.drift_months
         by_share = np.sum(membership[k] - share[k])
         slopes.append(
             Layout(-columns.T @ by.residual, 2 * by.prior @ layout.factor, by_drift, by_share).pack()

@@ -29,7 +29,7 @@ class Process(NamedTuple):
     def series(self, visits: Visits, columns: Floats) -> Series:
         """What the filter needs, given the visits' `design`."""
         residual = np.sqrt(visits.scores + 1) - columns @ self.effects
-        return Series(visits.rank == 0, residual, loading(visits.elapsed), self.kept(gaps(visits)))
+        return Series(visits.rank == 0, residual, loading(visits.elapsed), self.kept(visits.gap))
 
     def kept(self, months: Floats) -> Floats:
         """The share of each component that lasts so many months."""
@@ -54,10 +54,6 @@ def medication_contrast(visits: Visits) -> Floats:
     """+½ for ON and -½ for OFF or untreated. An unrecorded state lies between."""
     without = np.isin(visits.state, (Medication.OFF, Medication.UNTREATED))
     return 0.5 * (visits.state == Medication.ON) - 0.5 * without
-
-
-def gaps(visits: Visits) -> Floats:
-    return np.diff(visits.elapsed, prepend=0).clip(min=0)
 
 
 def blocks(visits: Visits) -> Iterator[slice]:
