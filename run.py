@@ -41,8 +41,7 @@ def set_up(extras: str) -> None:
 
 def check_source() -> None:
     for name, *arguments in map(
-        str.split,
-        ["ruff check", "ruff format --check", "mypy", "lint-imports", "pytest -q -n 2 --dist loadfile"],
+        str.split, ["ruff check", "ruff format --check", "mypy", "lint-imports", "pytest -q -n 2 --dist loadfile"]
     ):
         call(program(ENVIRONMENT, name), *arguments, folder=ROOT)
 

@@ -34,13 +34,8 @@ def statsmodels_test(question: Question, feature: Floats) -> list[float]:
 
 
 def time_loop(cohort: Cohort, tests: pd.DataFrame) -> tuple[float, list[float]]:
-    questions = {
-        (each.name, each.outcome): each for each in pose_questions(cohort, sample_quality(cohort.assays))
-    }
-    values, columns = (
-        features(cohort.assays.log2()),
-        cohort.assays.analytes.index.get_indexer(tests["analyte"]),
-    )
+    questions = {(each.name, each.outcome): each for each in pose_questions(cohort, sample_quality(cohort.assays))}
+    values, columns = (features(cohort.assays.log2()), cohort.assays.analytes.index.get_indexer(tests["analyte"]))
     start = time.process_time()
     effects = [
         statsmodels_test(questions[test.question, test.outcome], values[test.feature][:, column])[0]

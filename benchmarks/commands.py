@@ -15,7 +15,6 @@ import tempfile
 import time
 from pathlib import Path
 
-
 COHORTS = {
     "100": {"patients": 100},
     "1000": {"patients": 1000},

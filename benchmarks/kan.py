@@ -55,12 +55,8 @@ def ours(architecture: Architecture, examples: Examples, batch: int, threads: in
     return Contender(OURS, "", trainer.run_epoch, lambda: network.predict(next(batches)), ROWS // batch)
 
 
-def peer(
-    engine: str, mode: str, model: torch.nn.Module, examples: Examples, batch: int, compiled: bool
-) -> Contender:
-    optimiser = torch.optim.Adam(
-        [weight for weight in model.parameters() if weight.requires_grad], RATE, fused=True
-    )
+def peer(engine: str, mode: str, model: torch.nn.Module, examples: Examples, batch: int, compiled: bool) -> Contender:
+    optimiser = torch.optim.Adam([weight for weight in model.parameters() if weight.requires_grad], RATE, fused=True)
     batches = cycle(zip(*(torch.from_numpy(array).split(batch) for array in examples), strict=True))
     frozen = copy.deepcopy(model).eval()
 

@@ -53,9 +53,7 @@ class TorchLstm(nn.Module):
     def forward(self, inputs: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         inputs = inputs[:, : lengths.max()]
         if self.packed:
-            values = self.lstm(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))[
-                0
-            ]
+            values = self.lstm(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))[0]
             values = pad_packed_sequence(values, batch_first=True)[0]
         else:
             values = self.lstm(inputs)[0]
@@ -112,9 +110,7 @@ def examples_of(cohort: Cohort, rng: np.random.Generator) -> training.Examples:
     return training.Examples(sequences, encode_targets(state, pairs.later.scores))
 
 
-def fastest(
-    calls: dict[str, Callable[[], object]], rounds: int, clock: Callable[[], float]
-) -> dict[str, float]:
+def fastest(calls: dict[str, Callable[[], object]], rounds: int, clock: Callable[[], float]) -> dict[str, float]:
     """The least time of each call. They take turns, so that a busy spell slows them alike."""
     times = dict.fromkeys(calls, np.inf)
     for _ in range(rounds + 1):  # the first round compiles
@@ -129,9 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a cohort; a simulated one by default")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="for a busy machine, in place of the wall clock"
-    )
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, in place of the wall clock")
     options, rng = parser.parse_args(), np.random.default_rng(0)
     torch.set_num_threads(joblib.cpu_count())
     examples = examples_of(read_cohort(options.data) if options.data else simulate_cohort().cohort, rng)
@@ -147,11 +141,7 @@ def main() -> None:
     np.testing.assert_allclose(predict(), packed.predict(), atol=1e-5)
     print(f"{count} origins of {examples.sequences.length.mean():.1f} visits, {packed.batch} to a step")
     tasks = {
-        "training": (
-            lambda: jax.device_get(list(map(trainer.step, batches))),
-            packed.run_epoch,
-            padded.run_epoch,
-        ),
+        "training": (lambda: jax.device_get(list(map(trainer.step, batches))), packed.run_epoch, padded.run_epoch),
         "inference": (predict, packed.predict, padded.predict),
     }
     for task, calls in tasks.items():

@@ -32,9 +32,7 @@ def olink_batch(first: int, rng: np.random.Generator) -> pa.Table:
     return pa.table(
         {
             "SampleID": labels([f"S{number}" for number in numbers], sample),
-            "SampleType": labels(
-                ["SAMPLE" if (number + 1) % 50 else "PLATE_CONTROL" for number in numbers], sample
-            ),
+            "SampleType": labels(["SAMPLE" if (number + 1) % 50 else "PLATE_CONTROL" for number in numbers], sample),
             "PlateID": labels([f"plate {number // 88}" for number in numbers], sample),
             "OlinkID": labels([f"OID{40000 + number}" for number in range(ASSAYS)], assay),
             "UniProt": labels([f"Q{number:05d}" for number in range(ASSAYS)], assay),
@@ -63,9 +61,7 @@ def write_olink(folder: Path, rows: int, suffix: str) -> None:
 
 
 def write_visits(folder: Path, patients: int) -> None:
-    simulate_cohort(patients, analytes=0, visits=10).cohort.visit_table().to_csv(
-        folder / "visits.csv", index=False
-    )
+    simulate_cohort(patients, analytes=0, visits=10).cohort.visit_table().to_csv(folder / "visits.csv", index=False)
 
 
 def run(*arguments: object) -> str:
@@ -92,9 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000_000, help="of the Olink export, in whole millions")
     parser.add_argument("--patients", type=int, default=100_000, help="of the table of visits")
-    parser.add_argument(
-        "--csv", action="store_true", help="also time the export as CSV, which takes 2 GB of disk"
-    )
+    parser.add_argument("--csv", action="store_true", help="also time the export as CSV, which takes 2 GB of disk")
     parser.add_argument("--write", nargs=3, help=argparse.SUPPRESS)
     parser.add_argument("--read", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()

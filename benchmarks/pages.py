@@ -41,10 +41,7 @@ def browse(html: str) -> None:
         tab.goto(file.as_uri())
         tab.wait_for_selector("[data-drawn]")
         print(f"Patient view: first chart after {time.perf_counter() - start:.2f} s")
-        print(
-            f"Patient view: {statistics.median(tab.evaluate(PICK) for _ in range(9)):.0f} ms to pick a "
-            "patient"
-        )
+        print(f"Patient view: {statistics.median(tab.evaluate(PICK) for _ in range(9)):.0f} ms to pick a patient")
 
 
 def main(patients: int) -> None:

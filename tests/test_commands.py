@@ -87,9 +87,7 @@ def test_a_bad_request_changes_nothing(cli, job, monkeypatch, arguments, words):
 
 
 def test_help_loads_no_heavy_library():
-    script = (
-        "import sys, pdforecast.cli; print({'numpy', 'pandas', 'numba', 'jax', 'altair'} & set(sys.modules))"
-    )
+    script = "import sys, pdforecast.cli; print({'numpy', 'pandas', 'numba', 'jax', 'altair'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

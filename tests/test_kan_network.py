@@ -25,11 +25,7 @@ SMALL = Architecture((8,), grid=5, skip=True)
 QUICK = Training(learning_rate=0.01, batch_size=64, max_epochs=3, patience=3)
 
 architectures = st.builds(
-    Architecture,
-    st.lists(st.integers(1, 35), max_size=3).map(tuple),
-    st.integers(1, 20),
-    st.booleans(),
-    st.booleans(),
+    Architecture, st.lists(st.integers(1, 35), max_size=3).map(tuple), st.integers(1, 20), st.booleans(), st.booleans()
 )
 sizes = st.integers(1, 35)
 properties = settings(max_examples=30, derandomize=True, deadline=None, database=None)
@@ -38,10 +34,7 @@ properties = settings(max_examples=30, derandomize=True, deadline=None, database
 def random_state(architecture, inputs=6, outputs=3):
     rng = np.random.default_rng(0)
     state = initial_state(architecture, inputs, outputs, rng)
-    return {
-        name: (array + rng.normal(0, len(array) ** -0.5, array.shape)).astype("f")
-        for name, array in state.items()
-    }
+    return {name: (array + rng.normal(0, len(array) ** -0.5, array.shape)).astype("f") for name, array in state.items()}
 
 
 def random_examples(rows, inputs=6, outputs=3):
@@ -82,9 +75,7 @@ def roughness(state):
 def kernel_gradient(state, examples, training):
     """Adam's first moment after one step is a known share of the gradient."""
     network = Network(state)
-    trainer = Trainer(
-        network, replace(training, batch_size=len(examples.inputs)), examples, np.random.default_rng(0)
-    )
+    trainer = Trainer(network, replace(training, batch_size=len(examples.inputs)), examples, np.random.default_rng(0))
     trainer.run_epoch()
     network.weights[:] = trainer.adam.moments[0] / (1 - kernel.BETA_1)
     return network.state(), trainer
@@ -148,9 +139,7 @@ def test_dropout_passes_back_through_the_units_that_it_kept(architecture):
     state, examples = random_state(architecture), random_examples(50)
     gradient, trainer = kernel_gradient(state, examples, replace(QUICK, dropout=0.3))
     place = np.argsort(np.random.default_rng(0).permutation(50))
-    keep = [
-        trainer.tapes[0].keep[index + 1, place, :width] for index, width in enumerate(architecture.hidden)
-    ]
+    keep = [trainer.tapes[0].keep[index + 1, place, :width] for index, width in enumerate(architecture.hidden)]
     assert_gradient(gradient, state, lambda state: reference_loss(state, examples, QUICK, keep))
 
 
@@ -169,10 +158,7 @@ def test_dropout_draws_afresh_at_its_rate():
 def test_adam_follows_optax_through_uneven_batches():
     state, examples = random_state(FULL), random_examples(100)
     training = replace(QUICK, batch_size=40, weight_decay=0.01)
-    trainer, rng = (
-        Trainer(Network(state), training, examples, np.random.default_rng(3)),
-        np.random.default_rng(3),
-    )
+    trainer, rng = (Trainer(Network(state), training, examples, np.random.default_rng(3)), np.random.default_rng(3))
     optimiser = optax.chain(optax.add_decayed_weights(0.01), optax.adam(training.learning_rate))
     memory = optimiser.init(state)
     for _ in range(2):
@@ -232,18 +218,14 @@ def test_training_stops_and_restores_its_best_epoch():
     state, held_out = fit(SMALL, Training(0.05, 32, max_epochs=200, patience=4)), curved_examples(500, 1)
     losses = state["losses"][:, 1]
     assert len(losses) == losses.argmin() + 5
-    assert np.mean((kan.predict(state, held_out.inputs) - held_out.targets) ** 2) == pytest.approx(
-        losses.min()
-    )
+    assert np.mean((kan.predict(state, held_out.inputs) - held_out.targets) ** 2) == pytest.approx(losses.min())
     assert {array.dtype for array in state.values()} == {np.dtype("f")}
 
 
 def test_without_held_out_targets_the_training_examples_judge():
     examples = curved_examples(500, 0)
     nothing = Examples(examples.inputs[:0], examples.targets[:0])
-    states = [
-        kan.train(SMALL, QUICK, examples, rows, np.random.default_rng(0)) for rows in (nothing, examples)
-    ]
+    states = [kan.train(SMALL, QUICK, examples, rows, np.random.default_rng(0)) for rows in (nothing, examples)]
     np.testing.assert_equal(*states)
 
 
@@ -269,9 +251,7 @@ def test_threads_change_no_prediction():
 def test_threads_take_the_same_steps_and_repeat_exactly():
     training = replace(QUICK, learning_rate=1e-4, batch_size=150, dropout=0.2, smoothness=0.01)
     trainers = [
-        Trainer(
-            Network(random_state(PAPER), threads), training, random_examples(310), np.random.default_rng(0)
-        )
+        Trainer(Network(random_state(PAPER), threads), training, random_examples(310), np.random.default_rng(0))
         for threads in (1, 3, 3)
     ]
     alone, shared, again = ([trainer.run_epoch() for _ in range(3)] for trainer in trainers)
@@ -288,9 +268,7 @@ def test_edges_add_up_to_the_network(architecture):
     leaving = [*entering[1:], kan.predict(state, x) - x @ kan.skip_weights(state) - state.get("bias", 0)]
     assert [array.shape[1] for array in entering] == [6, *architecture.hidden]
     for layer, (before, after) in enumerate(zip(entering, leaving, strict=True)):
-        assert_allclose(
-            kan.edge_values(state, layer, before).sum(axis=1), after, atol=1e-4 * np.abs(after).max()
-        )
+        assert_allclose(kan.edge_values(state, layer, before).sum(axis=1), after, atol=1e-4 * np.abs(after).max())
 
 
 def test_parameter_counts():
@@ -323,11 +301,7 @@ def test_a_damaged_state_is_refused(name, damage):
 
 
 @pytest.mark.parametrize(
-    "change",
-    [
-        {"skip": np.zeros((6, 2), "f")},
-        *({"spline_0": np.zeros((6, knots, 5), "f")} for knots in (3, 100_004)),
-    ],
+    "change", [{"skip": np.zeros((6, 2), "f")}, *({"spline_0": np.zeros((6, knots, 5), "f")} for knots in (3, 100_004))]
 )
 def test_a_wrong_skip_or_grid_is_refused(change):
     with pytest.raises(ValueError, match="is shaped"):
@@ -389,9 +363,7 @@ with progress.listening(types.SimpleNamespace(say=print)):
 
 def predict_in_new_process(first="", **environment):
     command = [sys.executable, "-c", first + PREDICT_ALOUD]
-    return subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, check=True
-    ).stdout
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True).stdout
 
 
 def test_compiling_is_announced_only_when_it_happens(tmp_path):
@@ -403,8 +375,7 @@ def test_compiling_is_announced_only_when_it_happens(tmp_path):
 def test_the_kernel_runs_with_nowhere_to_cache_it(tmp_path):
     (tmp_path / "file").touch()
     output = predict_in_new_process(
-        NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"),
-        NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
+        NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"), NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator"
     )
     assert output.startswith("Compiling")
     assert output.endswith("[[2.]]\n")

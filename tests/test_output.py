@@ -33,10 +33,7 @@ def test_a_table_keeps_its_text_and_numbers(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "seen"),
-    [
-        (OSError(errno.ENOSPC, "No space left on device"), InputError),
-        (KeyboardInterrupt(), KeyboardInterrupt),
-    ],
+    [(OSError(errno.ENOSPC, "No space left on device"), InputError), (KeyboardInterrupt(), KeyboardInterrupt)],
 )
 def test_a_fault_in_the_second_file_spoils_neither(tmp_path, monkeypatch, fault, seen):
     write_folder(tmp_path, {"a": "old", "b": "old"})

@@ -15,17 +15,11 @@ SHEET = """<body style="margin:0;background:#e9edf0">
 
 
 def main(demo: Path) -> None:
-    pages = {
-        "patients": "patients.html",
-        "evaluation": "report.html",
-        "explanation": "explanation/report.html",
-    }
+    pages = {"patients": "patients.html", "evaluation": "report.html", "explanation": "explanation/report.html"}
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         sheet = Path(folder, "sheet.html")
         sheet.write_text(SHEET % {name: (demo / file).resolve().as_uri() for name, file in pages.items()})
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-lcd-text"]
-        )
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
         tab = browser.new_page(viewport={"width": 1632, "height": 890})
         tab.goto(sheet.as_uri())
         while tab.frames[1].inner_text(".picker .note"):  # find a patient without cautions

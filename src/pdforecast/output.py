@@ -76,9 +76,7 @@ def _explaining(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         reason = error.strerror or error
-        raise InputError(
-            f"Cannot write {path}: {reason}. Free some space or choose another output."
-        ) from error
+        raise InputError(f"Cannot write {path}: {reason}. Free some space or choose another output.") from error
 
 
 def _write_draft(draft: Path, content: Content) -> None:
@@ -99,9 +97,7 @@ def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
     columns = [_guard_column(column) for _, column in table.items()]
     guarded = pa.table(columns, names=[guard_text(str(name)) for name in table.columns])
     try:
-        pyarrow.csv.write_csv(
-            guarded, file, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
-        )
+        pyarrow.csv.write_csv(guarded, file, pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
     except pa.ArrowInvalid:
         file.seek(0)
         file.truncate()

@@ -62,9 +62,7 @@ def _on_dask(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config(backend="dask"):
-        yield from Parallel(-1, return_as="generator", batch_size=1)(
-            delayed(_remote)(work, task) for task in tasks
-        )
+        yield from Parallel(-1, return_as="generator", batch_size=1)(delayed(_remote)(work, task) for task in tasks)
 
 
 def one_blas_thread() -> Any:

@@ -54,9 +54,7 @@ def test_lag_features_summarise_the_scores_up_to_the_origin(cohort):
     features = lag_features(state, History.at_every_visit(cohort), np.full(len(visits), 6.0))
     assert features.shape[1] == len(describe_features(state))
     for origin, part in np.ndindex(len(visits), 4):
-        rows = [
-            row for row in range(visits.first[origin], origin + 1) if not np.isnan(visits.scores[row, part])
-        ]
+        rows = [row for row in range(visits.first[origin], origin + 1) if not np.isnan(visits.scores[row, part])]
         scores, expected = visits.scores[rows, part], [state["typical"][part]] * 6
         if rows:
             decayed = np.average(scores, weights=np.exp(visits.month[rows] / 12))

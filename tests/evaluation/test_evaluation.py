@@ -33,11 +33,7 @@ def test_smape_matches_worked_values():
 def test_metrics_agree_with_scikit_learn(evaluation):
     table = evaluation.metrics.set_index(["model", "outcome", "horizon"])
     for (model, outcome, horizon), rows in evaluation.predictions.groupby(["model", "outcome", "horizon"]):
-        found, y, judged = (
-            table.loc[model, outcome, str(horizon)],
-            rows["observed"],
-            rows.dropna(subset="worse"),
-        )
+        found, y, judged = (table.loc[model, outcome, str(horizon)], rows["observed"], rows.dropna(subset="worse"))
         pinball = metrics.mean_pinball_loss(y, rows["lower"], alpha=0.05) + metrics.mean_pinball_loss(
             y, rows["upper"], alpha=0.95
         )
@@ -59,11 +55,7 @@ def test_the_paired_interval_agrees_with_scipy():
     a, b = shared + rng.normal(0, 0.3, 400), 1.2 * shared + rng.normal(0, 0.3, 400)
     found = compare_rmse(rows_of(np.zeros(400), a=a, b=b), "b").iloc[0]
     expected = stats.bootstrap(
-        (a, b),
-        lambda a, b: np.sqrt(np.mean(a**2)) - np.sqrt(np.mean(b**2)),
-        paired=True,
-        method="percentile",
-        rng=rng,
+        (a, b), lambda a, b: np.sqrt(np.mean(a**2)) - np.sqrt(np.mean(b**2)), paired=True, method="percentile", rng=rng
     )
     assert [found["difference_lower"], found["difference_upper"]] == pytest.approx(
         expected.confidence_interval, abs=0.006
@@ -112,9 +104,7 @@ def test_external_validation_scores_the_test_cohort_as_forecast_would():
     with pytest.raises(InputError, match="30 patients are in both"):
         pdforecast.evaluate(COHORT, "ridge", test=other)
     other = replace(other, patients=other.patients.rename("T{}".format))
-    scored = pdforecast.evaluate(COHORT, "ridge", test=other).predictions.query(
-        "model == 'ridge' and visits == 1"
-    )
+    scored = pdforecast.evaluate(COHORT, "ridge", test=other).predictions.query("model == 'ridge' and visits == 1")
     direct = pdforecast.fit(COHORT, "ridge").forecast(other.visit_table().query("visit_month == 0"))
     both = scored.merge(direct, on=["patient_id", "horizon", "outcome"])
     assert len(both) == len(scored) > 0
@@ -125,9 +115,7 @@ def test_a_cluster_gives_the_same_result_as_threads():
     from distributed import LocalCluster
 
     local = pdforecast.evaluate(COHORT, "mixed", folds=2, repeats=2)
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         with pdforecast.workers(scheduler=cluster.scheduler_address):
             remote = pdforecast.evaluate(COHORT, "mixed", folds=2, repeats=2)
         assert cluster.scheduler.n_tasks >= 4

@@ -11,9 +11,7 @@ from pdforecast.forecasting import calibration
 from pdforecast.forecasting.distribution import ScoreDistribution
 
 distributions = st.builds(
-    lambda location, scale, zero, maximum: ScoreDistribution(
-        *np.array([[location], [scale], [zero]]), maximum
-    ),
+    lambda location, scale, zero, maximum: ScoreDistribution(*np.array([[location], [scale], [zero]]), maximum),
     st.floats(-1, 12),
     st.floats(0.03, 2),
     st.floats(0, 0.9),

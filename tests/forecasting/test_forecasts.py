@@ -27,12 +27,8 @@ def model():
 
 
 def scored(forecaster, level=0.9, cohort=TEST):
-    rows = score_pairs(
-        forecaster, cohort, horizon_pairs(cohort, [6, 12, 24]), Question.of([6, 12, 24], level)
-    )
-    return rows.assign(
-        held=rows["observed"].between(rows["lower"], rows["upper"]), width=rows["upper"] - rows["lower"]
-    )
+    rows = score_pairs(forecaster, cohort, horizon_pairs(cohort, [6, 12, 24]), Question.of([6, 12, 24], level))
+    return rows.assign(held=rows["observed"].between(rows["lower"], rows["upper"]), width=rows["upper"] - rows["lower"])
 
 
 def test_the_default_clearly_beats_the_last_score(model):
@@ -62,9 +58,7 @@ def test_intervals_follow_a_cohort_with_little_noise():
     cohort = cohort_of(
         patient, month, (rng.uniform(4, 15, 200)[patient] + month / 6 + rng.normal(0, 0.5, 1200)).round()
     )
-    rows = scored(
-        pdforecast.fit(cohort.select(np.arange(200) < 100)), cohort=cohort.select(np.arange(200) >= 100)
-    )
+    rows = scored(pdforecast.fit(cohort.select(np.arange(200) < 100)), cohort=cohort.select(np.arange(200) >= 100))
     motor = rows.query("outcome == 'updrs_3'")
     assert motor["held"].mean() > 0.88
     assert motor["width"].mean() < 3
@@ -85,9 +79,7 @@ def test_a_higher_threshold_lowers_only_that_chance(model):
 
 @pytest.mark.parametrize("state", [None, "on", "off"])
 def test_the_total_is_the_sum_of_its_parts(model, state):
-    means = model.forecast(TRAIN, state=state).pivot(
-        index=["patient_id", "horizon"], columns="outcome", values="mean"
-    )
+    means = model.forecast(TRAIN, state=state).pivot(index=["patient_id", "horizon"], columns="outcome", values="mean")
     assert means["total"].to_numpy() == pytest.approx(means.eval("updrs_1 + updrs_2 + updrs_3").to_numpy())
 
 
@@ -126,11 +118,7 @@ def test_notes_name_what_a_forecast_cannot_rest_on(model):
         {"patient_id": ["usual", "blank", "severe", "young"], "visit_month": 0, "age": [60, 60, 60, 9]}
         | {"updrs_1": 5, "updrs_2": 5, "updrs_3": [20, None, 132, 20], "updrs_4": 0}
     )
-    notes = (
-        model.forecast(visits, [12, 100])
-        .query("outcome == 'updrs_3'")
-        .set_index(["horizon", "patient_id"])["note"]
-    )
+    notes = model.forecast(visits, [12, 100]).query("outcome == 'updrs_3'").set_index(["horizon", "patient_id"])["note"]
     assert notes[12].to_dict() == {
         "usual": "",
         "blank": "no observed score",
@@ -146,9 +134,7 @@ def test_too_few_patients_are_refused_with_the_number_needed():
 
 
 def test_the_smallest_cohorts_still_get_honest_intervals():
-    smallest = [
-        pdforecast.fit(simulate_cohort(20, seed, visits=4, analytes=0).cohort, "ridge") for seed in range(6)
-    ]
+    smallest = [pdforecast.fit(simulate_cohort(20, seed, visits=4, analytes=0).cohort, "ridge") for seed in range(6)]
     alike = simulate_cohort(300, 9, visits=4, analytes=0).cohort
     assert np.mean([scored(each, cohort=alike)["held"].mean() for each in smallest]) > 0.88
 
@@ -195,11 +181,7 @@ def test_a_bad_question_is_refused(model, options, message):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [
-        ({"kan": {"width": 3}}, "kan has no setting 'width'"),
-        ({"nak": {}}, "'nak'"),
-        ({"kan": {"grid": 0}}, "grid"),
-    ],
+    [({"kan": {"width": 3}}, "kan has no setting 'width'"), ({"nak": {}}, "'nak'"), ({"kan": {"grid": 0}}, "grid")],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):

@@ -37,9 +37,7 @@ def with_array(contents, name, array):
     """Replace an array, and make the manifest agree."""
     file = io.BytesIO()
     np.save(file, array)
-    layouts = json.loads(contents["model.json"])["arrays"] | {
-        name: {"dtype": array.dtype.str, "shape": array.shape}
-    }
+    layouts = json.loads(contents["model.json"])["arrays"] | {name: {"dtype": array.dtype.str, "shape": array.shape}}
     return with_manifest(contents, arrays=layouts) | {f"{name}.npy": file.getvalue()}
 
 
@@ -49,9 +47,7 @@ def test_files_of_every_format_version_forecast_as_they_did(version):
     for name, expected in pd.read_csv(folder / "expected.csv").groupby("model"):
         table = pdforecast.load(folder / f"{name}.zip").forecast(folder / "cohort", horizons=[12])
         for column in ("mean", "p_worse"):
-            assert table[column].to_numpy() == pytest.approx(
-                expected[column].to_numpy(), abs=2e-3, nan_ok=True
-            ), name
+            assert table[column].to_numpy() == pytest.approx(expected[column].to_numpy(), abs=2e-3, nan_ok=True), name
 
 
 def test_saving_what_was_loaded_gives_the_same_content(tmp_path):
@@ -79,20 +75,12 @@ def test_an_oversized_file_is_refused_unread(tmp_path, monkeypatch):
 
 def test_a_pickled_array_is_never_opened(tmp_path):
     with pytest.raises(InputError, match="damaged"):
-        pdforecast.load(
-            write(tmp_path / "m.zip", with_array(entries(), "weights/kan", np.array([{}], dtype=object)))
-        )
+        pdforecast.load(write(tmp_path / "m.zip", with_array(entries(), "weights/kan", np.array([{}], dtype=object))))
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        "mixed/covariance",
-        "mixed/effects",
-        "kan/network/spline_0",
-        "kan/network/skip",
-        "boosting/updrs_1/children",
-    ],
+    ["mixed/covariance", "mixed/effects", "kan/network/spline_0", "kan/network/skip", "boosting/updrs_1/children"],
 )
 def test_arrays_that_do_not_fit_their_model_are_refused_even_with_a_valid_checksum(tmp_path, name):
     with model_file.opened(CURRENT) as (manifest, arrays):

@@ -66,9 +66,7 @@ def test_other_patients_change_no_forecast(forecaster):
 
 
 def test_a_seed_repeats_whatever_the_row_order_and_the_workers(forecaster):
-    visits, assays = (
-        table.sample(frac=1, random_state=0) for table in (TRAIN.visit_table(), TRAIN.assay_table())
-    )
+    visits, assays = (table.sample(frac=1, random_state=0) for table in (TRAIN.visit_table(), TRAIN.assay_table()))
     with pdforecast.workers(jobs=1):
         again = fit(forecaster.name, pdforecast.read_cohort(visits, assays))
     pd.testing.assert_frame_equal(again.forecast(TEST), forecaster.forecast(TEST), check_exact=True)
@@ -101,9 +99,7 @@ def test_any_patient_and_horizon_gets_a_sound_forecast(forecaster):
         ["long gap", -2.5, 0, 0, 0, 0],
         ["long gap", 400, 52, 0, 132, None],
     ]
-    visits = pd.DataFrame(
-        rows, columns=["patient_id", "visit_month", "updrs_1", "updrs_2", "updrs_3", "updrs_4"]
-    )
+    visits = pd.DataFrame(rows, columns=["patient_id", "visit_month", "updrs_1", "updrs_2", "updrs_3", "updrs_4"])
     table = forecaster.forecast(visits, horizons=[0.1, 7.5, 240])
     assert len(table) == 4 * 3 * 5
     assert_sound(table)

@@ -31,8 +31,7 @@ def for_every_part(trees):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}, {"min_gain_to_split": 1e9}],
+    "options", [{}, {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}, {"min_gain_to_split": 1e9}]
 )
 def test_flattened_trees_agree_with_lightgbm(options):
     booster = lightgbm.train({"verbosity": -1, "num_threads": 1} | options, lightgbm.Dataset(X, Y), 20)
@@ -40,9 +39,7 @@ def test_flattened_trees_agree_with_lightgbm(options):
     assert predict_trees(state, 2 * X)[:, 0] == pytest.approx(booster.predict(2 * X))
 
 
-@pytest.mark.parametrize(
-    ("name", "value"), [("children", 0), ("children", 10**6), ("feature", 5), ("roots", -1)]
-)
+@pytest.mark.parametrize(("name", "value"), [("children", 0), ("children", 10**6), ("feature", 5), ("roots", -1)])
 def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value):
     trees = flatten_booster(lightgbm.train({"verbosity": -1}, lightgbm.Dataset(X, Y), 2).model_to_string())
     trees[name][0] = value
@@ -54,16 +51,13 @@ def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value
 def test_networks_side_by_side_compute_their_mean(hidden):
     shapes = initial_state(kan.Architecture(hidden, 4, skip=True), 5, 4, RNG)
     networks = [
-        {name: RNG.normal(0, 0.4, array.shape).astype("f4") for name, array in shapes.items()}
-        for _ in range(3)
+        {name: RNG.normal(0, 0.4, array.shape).astype("f4") for name, array in shapes.items()} for _ in range(3)
     ]
     expected = np.mean([kan.predict(network, X) for network in networks], axis=0)
     assert kan.predict(side_by_side(networks), X) == pytest.approx(expected, abs=1e-4)
 
 
-COVARIATES = pd.DataFrame(
-    {"age": np.arange(50.0, 70), "sex": ["male"] * 12 + ["female"] * 7 + ["rare"], "site": 1.0}
-)
+COVARIATES = pd.DataFrame({"age": np.arange(50.0, 70), "sex": ["male"] * 12 + ["female"] * 7 + ["rare"], "site": 1.0})
 
 
 def test_covariates_keep_numbers_and_common_levels():

@@ -44,19 +44,14 @@ def test_the_filter_gives_the_dense_likelihood(cohort):
         rows = visits.patient == patient
         seen = ~np.isnan(residuals[rows].ravel())
         covariance = dense_covariance(process, visits.elapsed[rows])[np.ix_(seen, seen)]
-        expected = (
-            multivariate_normal(cov=covariance).logpdf(residuals[rows].ravel()[seen]) if seen.any() else 0
-        )
+        expected = multivariate_normal(cov=covariance).logpdf(residuals[rows].ravel()[seen]) if seen.any() else 0
         assert found == pytest.approx(expected)
 
 
 @given(ragged_cohorts())
 def test_the_gradient_matches_finite_differences(cohort):
     rng = np.random.default_rng(1)
-    vectors, parts = (
-        np.array([random_vector(rng) for _ in range(2)]),
-        [(cohort.visits, columns_of(cohort.visits))],
-    )
+    vectors, parts = (np.array([random_vector(rng) for _ in range(2)]), [(cohort.visits, columns_of(cohort.visits))])
     direction, step = rng.normal(size=vectors.shape), 1e-6
     up, down = (log_likelihood(vectors + sign * step * direction, parts)[0] for sign in (1, -1))
     assert np.sum(log_likelihood(vectors, parts)[1] * direction) == pytest.approx(
@@ -68,9 +63,7 @@ def test_a_forecast_is_the_dense_conditional_expectation():
     train = simulate_cohort(80, analytes=0).cohort
     model = Mixed(classes=1)
     state = model.fit(train, np.random.default_rng(0))
-    patient = cohort_of(
-        [0, 0, 0], [0, 5, 13], [[4, 6, 20, 3], [7, np.nan, 31, 5], [6, 9, 24, np.nan]], [0, 2, 1]
-    )
+    patient = cohort_of([0, 0, 0], [0, 5, 13], [[4, 6, 20, 3], [7, np.nan, 31, 5], [6, 9, 24, np.nan]], [0, 2, 1])
     outlook = model.outlook(state, History.at_last_visits(patient), np.array([9.0]))
     process, months = Process(*(state[name][0] for name in Process._fields)), np.array([0, 5, 13, 22.0])
     contrast = np.append(medication_contrast(patient.visits), outlook.medication)
@@ -78,13 +71,9 @@ def test_a_forecast_is_the_dense_conditional_expectation():
     z, k = np.sqrt(patient.visits.scores + 1).ravel(), dense_covariance(process, months)
     seen = np.flatnonzero(~np.isnan(z))
     gain = np.linalg.solve(k[np.ix_(seen, seen)], k[seen, 12:]).T
-    mean, sd = (
-        trend[12:] + gain @ (z[seen] - trend[seen]),
-        np.sqrt(np.diag(k[12:, 12:] - gain @ k[seen, 12:])),
-    )
+    mean, sd = (trend[12:] + gain @ (z[seen] - trend[seen]), np.sqrt(np.diag(k[12:, 12:] - gain @ k[seen, 12:])))
     expected = [
-        quad(lambda x, m=m, s=s: (x * x - 1) * norm.pdf(x, m, s), 1, 15)[0]
-        for m, s in zip(mean, sd, strict=True)
+        quad(lambda x, m=m, s=s: (x * x - 1) * norm.pdf(x, m, s), 1, 15)[0] for m, s in zip(mean, sd, strict=True)
     ]
     assert outlook.expected[0] == pytest.approx(expected, abs=0.02)
 
@@ -129,6 +118,4 @@ def test_the_filter_sees_through_examination_noise():
     state = model.fit(simulate_cohort(300, seed=5, analytes=0).cohort, np.random.default_rng(0))
     past, truth = History.at_every_visit(simulation.cohort), simulation.truth["true_updrs_1"].to_numpy()
     filtered = model.predict(state, past, np.zeros(len(past)))[:, 0]
-    assert np.mean((filtered - truth) ** 2) < 0.6 * np.nanmean(
-        (simulation.cohort.visits.scores[:, 0] - truth) ** 2
-    )
+    assert np.mean((filtered - truth) ** 2) < 0.6 * np.nanmean((simulation.cohort.visits.scores[:, 0] - truth) ** 2)

@@ -24,9 +24,7 @@ def cohort():
 def test_the_planted_peptide_ranks_first_with_the_shift_over_sampled_visits_alone(cohort):
     best = rank_peptides(cohort).iloc[0]
     assert best["analyte"] == cohort.assays.analytes.index[PLANTED]
-    samples = (
-        cohort.assay_table()[["patient_id", "visit_month"]].drop_duplicates().astype({"patient_id": str})
-    )
+    samples = cohort.assay_table()[["patient_id", "visit_month"]].drop_duplicates().astype({"patient_id": str})
     totals = cohort.visit_table().merge(samples).eval("updrs_1 + updrs_2 + updrs_3").dropna()
     assert best["total_absent"] == pytest.approx(totals[totals > 45].mean(), abs=0.5)
     assert best["total_present"] == pytest.approx(totals[totals <= 45].mean(), abs=0.5)
@@ -35,9 +33,7 @@ def test_the_planted_peptide_ranks_first_with_the_shift_over_sampled_visits_alon
 @pytest.mark.parametrize(("delay", "matched"), [(-0.4, True), (0.4, True), (500, False)])
 def test_a_sample_is_matched_to_a_visit_near_it(cohort, delay, matched):
     moved = replace(cohort, assays=replace(cohort.assays, month=cohort.assays.month + delay))
-    assert len(scored_samples(moved).rows) == pytest.approx(
-        matched * len(scored_samples(cohort).rows), rel=0.02
-    )
+    assert len(scored_samples(moved).rows) == pytest.approx(matched * len(scored_samples(cohort).rows), rel=0.02)
 
 
 def test_no_sample_is_not_the_same_as_absent(cohort):
@@ -51,9 +47,7 @@ def test_no_sample_is_not_the_same_as_absent(cohort):
 def test_a_peptide_missing_from_a_whole_file_is_absent_as_it_would_be_among_other_patients(cohort):
     state, assays = fit_peptides(cohort), cohort.assays
     kept = np.arange(len(assays.analytes)) != PLANTED
-    without = replace(
-        cohort, assays=replace(assays, values=assays.values[:, kept], analytes=assays.analytes[kept])
-    )
+    without = replace(cohort, assays=replace(assays, values=assays.values[:, kept], analytes=assays.analytes[kept]))
     assert (peptide_presence(state, History.at_last_visits(without))[:, 1] == -1).all()
 
 
@@ -64,9 +58,7 @@ def test_lags_are_the_latest_known_scores_at_earlier_visits(cohort):
     table = cohort.visit_table()
     known = table.groupby("patient_id")["updrs_3"].ffill()
     np.testing.assert_array_equal(columns["Part III, last"], known)
-    np.testing.assert_array_equal(
-        columns["Part III, 2 visits back"], known.groupby(table["patient_id"]).shift(2)
-    )
+    np.testing.assert_array_equal(columns["Part III, 2 visits back"], known.groupby(table["patient_id"]).shift(2))
     np.testing.assert_array_equal(columns["Medication not recorded"], table["state"] == "")
     np.testing.assert_array_equal(columns["Medication Off"], table["state"] == "off")
 

@@ -37,9 +37,7 @@ def test_each_transform_leaves_the_skew_that_scipy_finds(rng):
     assert tried["log"].skewness == pytest.approx(stats.skew(np.log(values)))
     assert tried["square root"].skewness == pytest.approx(stats.skew(np.sqrt(values)))
     assert tried["Box-Cox"].power == pytest.approx(stats.boxcox_normmax(values, method="mle"), abs=0.026)
-    assert tried["Box-Cox"].skewness == pytest.approx(
-        stats.skew(stats.boxcox(values, tried["Box-Cox"].power))
-    )
+    assert tried["Box-Cox"].skewness == pytest.approx(stats.skew(stats.boxcox(values, tried["Box-Cox"].power)))
 
 
 @pytest.mark.parametrize(
@@ -114,8 +112,7 @@ SCORES = st.one_of(st.just(np.nan), st.integers(0, 132).map(float))
 
 
 @given(
-    arrays(float, st.tuples(st.integers(1, 25), st.just(4)), elements=SCORES),
-    arrays(float, (3, 4), elements=SCORES),
+    arrays(float, st.tuples(st.integers(1, 25), st.just(4)), elements=SCORES), arrays(float, (3, 4), elements=SCORES)
 )
 def test_any_scores_come_out_bounded_and_row_by_row(train, new):
     state = fit_preprocessing(train, np.arange(len(train)))

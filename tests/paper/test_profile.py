@@ -19,14 +19,8 @@ def test_shares_and_columns_agree_with_the_tables(simulation):
     report, visits = profile(cohort), cohort.visit_table()
     columns = report.columns.set_index("column")
     assert report.shares.missing_scores == pytest.approx(visits.filter(like="updrs").isna().mean(axis=None))
-    assert report.shares.absent_values == pytest.approx(
-        1 - len(cohort.assay_table()) / cohort.assays.values.size
-    )
-    numeric = [
-        *visits.filter(regex="updrs|month").to_numpy().T,
-        cohort.patients["age"],
-        *cohort.assays.values.T,
-    ]
+    assert report.shares.absent_values == pytest.approx(1 - len(cohort.assay_table()) / cohort.assays.values.size)
+    numeric = [*visits.filter(regex="updrs|month").to_numpy().T, cohort.patients["age"], *cohort.assays.values.T]
     skewed = [abs(stats.skew(column, nan_policy="omit")) > 1 for column in numeric]
     assert report.shares.skewed_columns == pytest.approx(np.mean(skewed))
     assert columns.loc[["updrs_1", "age", "sex"], "type"].tolist() == ["integer", "decimal", "category"]

@@ -79,9 +79,7 @@ def test_the_packed_lstm_matches_the_equations_run_on_one_sequence_at_a_time():
     weights, moments = AttentiveLstm().initial(27, np.random.default_rng(1))
     weights = {name: array * (1 if name.startswith("norm") else 3) for name, array in weights.items()}
     sequences = random_sequences([1, 5, 16, 2, 9, 1, 3])
-    outputs = training.predict(
-        AttentiveLstm(), nest("weights", weights) | nest("moments", moments), sequences
-    )
+    outputs = training.predict(AttentiveLstm(), nest("weights", weights) | nest("moments", moments), sequences)
     expected = [plain_paper_lstm(weights, steps) for steps in unpacked(sequences)]
     np.testing.assert_allclose(outputs, expected, atol=1e-4)
 
@@ -142,10 +140,7 @@ def test_the_model_beats_the_last_score_on_new_patients(name, settings):
 
 
 def test_the_lstm_uses_the_horizon_the_covariates_and_the_time_between_visits():
-    cohort, model = (
-        simulate_cohort(200, analytes=0, controls=0, visits=8).cohort,
-        build_model("lstm", members=1),
-    )
+    cohort, model = (simulate_cohort(200, analytes=0, controls=0, visits=8).cohort, build_model("lstm", members=1))
     state = model.fit(cohort, np.random.default_rng(0))
 
     def forecast(cohort, months=12.0):

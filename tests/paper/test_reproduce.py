@@ -34,24 +34,16 @@ def test_the_lstm_has_the_published_weights_and_the_kan_13_of_17(study):
 def test_metrics_follow_the_papers_formulas(study):
     rows = study.predictions.query("model == 'paper-kan'")
     error, size = rows["mean"] - rows["observed"], rows["mean"] + rows["observed"]
-    mse, smape = (
-        each.groupby(rows["outcome"]).mean() for each in (error**2, (200 * error.abs() / size).fillna(0))
-    )
+    mse, smape = (each.groupby(rows["outcome"]).mean() for each in (error**2, (200 * error.abs() / size).fillna(0)))
     ours = study.overall.loc["paper-kan", ["rmse", "mse", "smape", "published_rmse"]]
     assert ours.tolist() == pytest.approx([np.sqrt(mse).mean(), mse.mean(), smape.mean(), 5.116])
 
 
 def test_the_verdict_follows_the_paired_intervals(study):
     first = study.comparisons.iloc[0]
-    assert first["difference"] == pytest.approx(
-        np.subtract(*study.overall.loc[["paper-kan", "paper-lstm"], "rmse"])
-    )
+    assert first["difference"] == pytest.approx(np.subtract(*study.overall.loc[["paper-kan", "paper-lstm"], "rmse"]))
     assert first["difference_lower"] < first["difference"] < first["difference_upper"]
-    for lower, upper, words in [
-        (-2, -1, "beats"),
-        (1, 2, "is worse than"),
-        (-1, 1, "cannot be told apart from"),
-    ]:
+    for lower, upper, words in [(-2, -1, "beats"), (1, 2, "is worse than"), (-1, 1, "cannot be told apart from")]:
         comparisons = study.comparisons.assign(difference_lower=lower, difference_upper=upper)
         assert replace(study, comparisons=comparisons).verdict.startswith(f"The KAN {words} the LSTM")
 
@@ -59,16 +51,10 @@ def test_the_verdict_follows_the_paired_intervals(study):
 def test_forecasts_owe_nothing_to_the_later_visits_or_assays_of_scored_patients(cohort, study):
     scored = cohort.patients.index.isin(study.predictions.query("fold == 1")["patient_id"])
     visits, assays = cohort.visits, cohort.assays
-    scores = np.where(
-        (scored[visits.patient] & (visits.month > 0))[:, None], visits.scores // 2, visits.scores
-    )
-    values = np.where(
-        (scored[assays.patient] & (assays.month > 0))[:, None], assays.values[:, ::-1], assays.values
-    )
+    scores = np.where((scored[visits.patient] & (visits.month > 0))[:, None], visits.scores // 2, visits.scores)
+    values = np.where((scored[assays.patient] & (assays.month > 0))[:, None], assays.values[:, ::-1], assays.values)
     changed = replace(cohort, visits=replace(visits, scores=scores), assays=replace(assays, values=values))
-    before, after = (
-        each.predictions.query("origin_month == 0") for each in (study, reproduce(changed, **QUICK))
-    )
+    before, after = (each.predictions.query("origin_month == 0") for each in (study, reproduce(changed, **QUICK)))
     same = (before["mean"] == after["mean"]).groupby(before["fold"]).all()
     assert same.to_dict() == {1: True, 2: False}
 
@@ -91,9 +77,7 @@ def test_density_matches_scipys_away_from_zero():
 
 
 def test_the_command_runs_on_one_part_without_assays(cohort, cli, tmp_path):
-    cohort.visit_table()[["patient_id", "visit_month", "updrs_3"]].to_csv(
-        tmp_path / "visits.csv", index=False
-    )
+    cohort.visit_table()[["patient_id", "visit_month", "updrs_3"]].to_csv(tmp_path / "visits.csv", index=False)
     options = ["--folds", 2, "--max-epochs", 1, "--horizons", "12"]
     status, said, _ = cli("reproduce", tmp_path / "visits.csv", "-o", tmp_path / "out", *options)
     assert status == 0

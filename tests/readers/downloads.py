@@ -99,12 +99,7 @@ def write_kaggle(folder):
 
 def write_ppmi(folder):
     def save(stem, rows, columns, day="27Oct2024"):
-        keys = {
-            "REC_ID": rows.index,
-            "PATNO": rows["patient_id"],
-            "EVENT_ID": rows["event"],
-            "INFODT": rows["infodt"],
-        }
+        keys = {"REC_ID": rows.index, "PATNO": rows["patient_id"], "EVENT_ID": rows["event"], "INFODT": rows["infodt"]}
         pd.DataFrame(keys).join(columns).to_csv(folder / f"{stem}_{day}.csv", index=False)
 
     def with_total(ratings, name):
@@ -136,12 +131,7 @@ def write_ppmi(folder):
     save("MDS-UPDRS_Part_III_ON_OFF_Determination___Dosing", motor, three[["PDSTATE"]])
     people = visits.drop_duplicates("patient_id").assign(event="TRANS", infodt="01/2021")
     save("Demographics", people, (people[["sex"]] == "male").astype(int).set_axis(["SEX"], axis=1))
-    status = {
-        "PATNO": people["patient_id"],
-        "COHORT": 1,
-        "ENROLL_STATUS": "Enrolled",
-        "ENROLL_AGE": people["age"],
-    }
+    status = {"PATNO": people["patient_id"], "COHORT": 1, "ENROLL_STATUS": "Enrolled", "ENROLL_AGE": people["age"]}
     pd.DataFrame(status).to_csv(folder / "Participant_Status_27Oct2024.csv", index=False)
 
 
@@ -192,26 +182,16 @@ def write_amp_pd(folder):
     (folder / "clinical").mkdir()
     visits, motor = with_traps(visit_rows()), with_traps(motor_rows())
     rater = (visits["updrs_1"] // 2).fillna(3)
-    halves = {
-        "mds_updrs_part_i_sub_score": rater,
-        "mds_updrs_part_i_pat_quest_sub_score": visits["updrs_1"] - rater,
-    }
+    halves = {"mds_updrs_part_i_sub_score": rater, "mds_updrs_part_i_pat_quest_sub_score": visits["updrs_1"] - rater}
     save("MDS_UPDRS_Part_I", visits, halves | {"mds_updrs_part_i_summary_score": visits["updrs_1"].fillna(3)})
     save("MDS_UPDRS_Part_II", visits, {"mds_updrs_part_ii_summary_score": visits["updrs_2"]})
     save("MDS_UPDRS_Part_IV", visits, {"mds_updrs_part_iv_summary_score": visits["updrs_4"]})
     ratings = items(motor["updrs_3"], [f"code_{code.lower()}_words" for code in CDISC_ITEMS[2]])
     labels = {name.removeprefix("code_"): "Slight" for name in ratings}
-    state = {
-        "upd23b_clinical_state_on_medication": motor["state"].str.upper(),
-        "code_upd2hy_hoehn_and_yahr_stage": 2,
-    }
+    state = {"upd23b_clinical_state_on_medication": motor["state"].str.upper(), "code_upd2hy_hoehn_and_yahr_stage": 2}
     save("MDS_UPDRS_Part_III", motor, labels | dict(ratings.items()) | state)
     people = visits.query("name == 'M0'")
-    save(
-        "Demographics",
-        people,
-        {"age_at_baseline": people["age"], "sex": people["sex"].str.title(), "race": "x"},
-    )
+    save("Demographics", people, {"age_at_baseline": people["age"], "sex": people["sex"].str.title(), "race": "x"})
     groups = {
         "participant_id": people["patient_id"],
         "diagnosis_latest": "Other",
@@ -240,32 +220,21 @@ def write_sdtm(folder):
     qs["QSSTAT"] = np.where(qs["QSSTRESN"].isna() & qs["QSSTRESC"].isna(), "NOT DONE", "")
     pyreadstat.write_xport(qs.fillna({"QSSTRESC": ""}), folder / "qs.xpt", file_format_version=5)
     people = visits.drop_duplicates("patient_id")
-    dm = {
-        "USUBJID": people["patient_id"],
-        "AGE": people["age"],
-        "SEX": people["sex"].str[0].str.upper(),
-        "DTHFL": "Y",
-    }
+    dm = {"USUBJID": people["patient_id"], "AGE": people["age"], "SEX": people["sex"].str[0].str.upper(), "DTHFL": "Y"}
     pyreadstat.write_xport(pd.DataFrame(dm), folder / "dm.xpt", file_format_version=5)
 
 
 def write_redcap(folder):
     def keys(rows):
-        return pd.DataFrame(
-            {"study_no": rows["patient_id"], "redcap_event_name": rows["event"].str.lower() + "_arm_1"}
-        )
+        return pd.DataFrame({"study_no": rows["patient_id"], "redcap_event_name": rows["event"].str.lower() + "_arm_1"})
 
     visits, motor = visit_rows(), motor_rows()
     people = visits.drop_duplicates("patient_id").assign(event="enrollment")
     enrolment = keys(people).assign(age=people["age"], gender=people["sex"].str.title(), race___1=1)
     two = items(visits["updrs_2"], [f"mds_updrs_2_{number}" for number in range(1, 14)])
-    main = keys(visits).assign(
-        visit_date=visits["date"], updrs_i_total=visits["updrs_1"], updrs_iv=visits["updrs_4"]
-    )
+    main = keys(visits).assign(visit_date=visits["date"], updrs_i_total=visits["updrs_1"], updrs_iv=visits["updrs_4"])
     main = main.join(two).assign(updrs_ii_total=two.sum(axis=1), mds_updrs_complete=2)
-    repeats = keys(motor).assign(
-        redcap_repeat_instrument="motor", redcap_repeat_instance=1, med_state=motor["state"]
-    )
+    repeats = keys(motor).assign(redcap_repeat_instrument="motor", redcap_repeat_instance=1, med_state=motor["state"])
     repeats["updrs_iii_total"] = motor["updrs_3"].astype(object).fillna("UNK")
     pd.concat([enrolment, main, repeats]).to_csv(
         folder / "Study_DATA_2024-05-01.csv", index=False, encoding="utf-8-sig"
@@ -337,11 +306,7 @@ def write_transposed(folder):
 def olink_rows():
     rows = assay_rows()
     number = pd.factorize(rows["analyte"], sort=True)[0]
-    olink = {
-        "SampleID": rows["sample"],
-        "OlinkID": [f"OID2000{each}" for each in number],
-        "UniProt": rows["protein"],
-    }
+    olink = {"SampleID": rows["sample"], "OlinkID": [f"OID2000{each}" for each in number], "UniProt": rows["protein"]}
     return pd.DataFrame(olink).assign(
         Assay=rows["analyte"], Panel="Neurology", QC_Warning="PASS", LOD=1.0, NPX=np.log2(rows["value"]) - 16
     )
@@ -359,28 +324,15 @@ def write_olink(folder):
 
 def write_olink_workbook(folder):
     _matrix(folder)
-    wide = olink_rows().pivot(
-        index="SampleID", columns=["Panel", "Assay", "UniProt", "OlinkID"], values="NPX"
-    )
+    wide = olink_rows().pivot(index="SampleID", columns=["Panel", "Assay", "UniProt", "OlinkID"], values="NPX")
     top = [
         [name, *wide.columns.get_level_values(level)]
         for level, name in enumerate(["Panel", "Assay", "Uniprot ID", "OlinkID"])
     ]
     top[1] += ["Plate ID", "QC Warning"]
     body = [[sample, *values, "plate 1", "Pass"] for sample, *values in wide.itertuples()]
-    rows = [
-        ["Project"],
-        ["NPX data"],
-        *top,
-        [],
-        *body,
-        [],
-        ["LOD", *[1] * 6],
-        ["Missing Data freq.", *["3%"] * 6],
-    ]
-    pd.DataFrame([dict(enumerate(row)) for row in rows]).to_excel(
-        folder / "results.xlsx", header=False, index=False
-    )
+    rows = [["Project"], ["NPX data"], *top, [], *body, [], ["LOD", *[1] * 6], ["Missing Data freq.", *["3%"] * 6]]
+    pd.DataFrame([dict(enumerate(row)) for row in rows]).to_excel(folder / "results.xlsx", header=False, index=False)
 
 
 def write_ppmi_olink(folder):
@@ -392,18 +344,14 @@ def write_ppmi_olink(folder):
 
 
 def write_diann(folder):
-    matrix = (
-        _matrix(folder).rename(columns=lambda sample: f"D:\\runs\\{sample}.raw").rename_axis("Protein.Group")
-    )
+    matrix = _matrix(folder).rename(columns=lambda sample: f"D:\\runs\\{sample}.raw").rename_axis("Protein.Group")
     extra = {"Genes": "A;B", "N.Sequences": 12, "N.Proteotypic.Sequences": 9, "D:\\runs\\pool.raw": 5e5}
     matrix.assign(**extra).to_csv(folder / "report.pg_matrix.tsv", sep="\t")
 
 
 def write_maxquant(folder):
     matrix = _matrix(folder).fillna(0)
-    table = (
-        matrix.add_prefix("LFQ intensity ").join((2 * matrix).add_prefix("Intensity ")).assign(Intensity=1e9)
-    )
+    table = matrix.add_prefix("LFQ intensity ").join((2 * matrix).add_prefix("Intensity ")).assign(Intensity=1e9)
     decoy, dirt = table[:1].set_axis(["REV__P1"]).assign(Reverse="+"), table[:1].set_axis(["CON__P2"])
     table = pd.concat([table, decoy, dirt.assign(**{"Potential contaminant": "+"})])
     table.rename_axis("Protein IDs").to_csv(folder / "proteinGroups.txt", sep="\t")

@@ -39,11 +39,7 @@ def test_olink(folder):
 
 
 def test_tissues_and_projects_are_kept_apart(folder):
-    names = [
-        "PPMI_Project_196_CSF_INF_NPX",
-        "PPMI_Project_196_Plasma_INF_NPX",
-        "PPMI_Project_222_CSF_INF_NPX",
-    ]
+    names = ["PPMI_Project_196_CSF_INF_NPX", "PPMI_Project_196_Plasma_INF_NPX", "PPMI_Project_222_CSF_INF_NPX"]
     found = read_cohort(folder(visits=VISITS, **dict.fromkeys(names, OLINK))).assays.analytes.index
     assert list(found[:3]) == ["IL6_OID20001_196_CSF", "IL6_OID20001_196_plasma", "IL6_OID20001_222_CSF"]
 
@@ -79,28 +75,20 @@ def test_a_model_never_meets_another_scale(folder):
 
 
 def test_samples_by_date_share_the_origin_of_the_visits(assays):
-    found = assays(
-        "patient_id,date,analyte,value\n007,2021-01-15,x,1\n007,2019-12-16,x,2\nB,2020-03-15,x,3\n"
-    )
+    found = assays("patient_id,date,analyte,value\n007,2021-01-15,x,1\n007,2019-12-16,x,2\nB,2020-03-15,x,3\n")
     assert (found.patient.tolist(), found.month.tolist()) == ([0, 0, 1], [-0.99, 12.02, 0])
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            LONG + "B,0,x,100\nB,0,x,100\nB,0,x,200\n",
-            "assays.csv row 2 and assays.csv row 4 give x as 100 and 200",
-        ),
+        (LONG + "B,0,x,100\nB,0,x,100\nB,0,x,200\n", "assays.csv row 2 and assays.csv row 4 give x as 100 and 200"),
         (LONG + "B,0,x,100\nB,0,y,-1\n", "row 3: value is -1, but linear values are never negative"),
         (LONG + "B,0,x,high\n", "row 2: value is 'high', which is not a number"),
         (LONG + "B,,x,1\n", "row 2: visit_month is blank"),
         (LONG + "B,0,,1\n", "row 2: analyte is blank"),
         (LONG + "B,0,x,1\n7,0,x,1\n", "row 3: patient_id is 7, but the visits spell that id"),
-        (
-            LONG.replace("value", "value,scale") + "B,0,x,1,log2\n007,0,x,9,linear\n",
-            "'x' is both linear and log2",
-        ),
+        (LONG.replace("value", "value,scale") + "B,0,x,1,log2\n007,0,x,9,linear\n", "'x' is both linear and log2"),
         ("patient_id,visit_month,analyte\nB,0,x\n", "no column for the measured value"),
         ("patient_id,analyte,value\nB,x,1\n", "no column for the time of a sample"),
         ("SampleID,OlinkID,NPX\na,OID20001,1\n", "--sample-sheet"),
@@ -113,9 +101,7 @@ def test_bad_assays(text, message, assays):
 
 
 def test_files_that_are_given_replace_those_found(folder):
-    path = folder(
-        visits=VISITS, assays=LONG + "B,0,x,1\n", other=LONG + "B,0,x,2\n", strangers=LONG + "Z,0,x,2\n"
-    )
+    path = folder(visits=VISITS, assays=LONG + "B,0,x,1\n", other=LONG + "B,0,x,2\n", strangers=LONG + "Z,0,x,2\n")
     assert read_cohort(path, path / "other.csv").assays.values.tolist() == [[2]]
     assert read_cohort(path / "visits.csv", path).assays.values.tolist() == [[1]]
     assert not len(read_cohort(path, []).assays)

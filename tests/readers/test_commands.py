@@ -14,9 +14,7 @@ IDS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=1+1", "<b>x", 'a,"b"', "007", "-5"]
 
 def test_ids_stay_text_and_still_identify_their_patients(tmp_path):
     visits = pd.DataFrame({"patient_id": IDS, "visit_month": 0, "updrs_3": range(len(IDS)), "site": "=A1"})
-    convert(
-        read_cohort(visits, visits[["patient_id", "visit_month"]].assign(analyte="=B2", value=1.5)), tmp_path
-    )
+    convert(read_cohort(visits, visits[["patient_id", "visit_month"]].assign(analyte="=B2", value=1.5)), tmp_path)
     for name in ("visits.csv", "assays.csv"):
         cells = [cell for row in csv.reader((tmp_path / name).read_text().splitlines()) for cell in row]
         assert [cell for cell in cells if cell.startswith(("=", "+", "@", "-"))] == ["-5"]

@@ -70,9 +70,7 @@ MESS = {
             "%Y-%m-%dT23:30:00-05:00",
         )
     },
-    "serial dates": CLEAN.replace("2020-01-15", "43845")
-    .replace("2020-07-20", "44032")
-    .replace("2019-03-04", "43528"),
+    "serial dates": CLEAN.replace("2020-01-15", "43845").replace("2020-07-20", "44032").replace("2019-03-04", "43528"),
 }
 
 
@@ -94,10 +92,7 @@ def test_mess_gives_the_clean_cohort(name, read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            CLEAN.replace(",22,", ",140,"),
-            "visits.csv row 3: updrs_3 is 140, but the maximum is 132. Correct it",
-        ),
+        (CLEAN.replace(",22,", ",140,"), "visits.csv row 3: updrs_3 is 140, but the maximum is 132. Correct it"),
         (
             "Title\n\n" + CLEAN.replace("\nØ", "\n\n \nØ").replace(",11,", ",-9,"),
             "row 8: updrs_3 is -9, but the minimum",
@@ -192,26 +187,19 @@ def test_workbook_with_merged_ids_and_real_dates(tmp_path, read):
     tab.merge_cells("A3:A4")
     book.save(tmp_path / "clinic.xlsx")
     table = read_cohort(tmp_path / "clinic.xlsx").visit_table()
-    assert table[["patient_id", "visit_month", "updrs_3"]].to_numpy().tolist() == [
-        ["7", 0, 5],
-        ["7", 12.02, 6.5],
-    ]
+    assert table[["patient_id", "visit_month", "updrs_3"]].to_numpy().tolist() == [["7", 0, 5], ["7", 12.02, 6.5]]
 
 
 def test_spss_labels_and_missing_codes(tmp_path):
     table = pd.DataFrame({"id": [1, 2], "month": [0, 0], "updrs_3": [0, 999], "sex": [1, 2], "state": [2, 1]})
     labels = {"sex": {1: "Female", 2: "Male"}, "state": {1: "ON", 2: "OFF"}, "month": {0: "Start"}}
-    pyreadstat.write_sav(
-        table, tmp_path / "a.sav", variable_value_labels=labels, missing_ranges={"updrs_3": [999]}
-    )
+    pyreadstat.write_sav(table, tmp_path / "a.sav", variable_value_labels=labels, missing_ranges={"updrs_3": [999]})
     found = read_cohort(tmp_path / "a.sav").visit_table()
     np.testing.assert_array_equal(found["updrs_3"], [0, np.nan])
     assert (found["sex"].tolist(), found["state"].tolist()) == (["female", "male"], ["off", "on"])
 
 
-@pytest.mark.parametrize(
-    "name", ["visits.xlsx", "visits.parquet", "visits.sas7bdat", "visits.dta", "visits.csv.gz"]
-)
+@pytest.mark.parametrize("name", ["visits.xlsx", "visits.parquet", "visits.sas7bdat", "visits.dta", "visits.csv.gz"])
 def test_a_damaged_file_is_named(name, folder):
     with pytest.raises(InputError, match=f"{name} cannot be read"):
         read_cohort(folder(**{name: gzip.compress(CLEAN.encode())[:-20]}))

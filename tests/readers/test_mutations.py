@@ -16,36 +16,9 @@ from pdforecast.readers import read_cohort
 from pdforecast.scale import MAXIMA
 
 PIECES = [
-    *(
-        b"",
-        b",",
-        b";",
-        b"\t",
-        b'"',
-        b"\n",
-        b"\r",
-        b"\0",
-        b"\xff",
-        b" ",
-        b"#",
-        b"NA",
-        b"-1",
-        b"0",
-        b"1e99",
-        b"inf",
-    ),
+    *(b"", b",", b";", b"\t", b'"', b"\n", b"\r", b"\0", b"\xff", b" ", b"#", b"NA", b"-1", b"0", b"1e99", b"inf"),
     *(b"101", b"1,234", b"ON", b"BL", b"LOG", b"01/02/03", b"9001", b"=1", "²٣".encode(), b"x" * 300),
-    *(
-        b"patient_id",
-        b"visit_month",
-        b"date",
-        b"updrs_3_on",
-        b"sample",
-        b"value",
-        b"age",
-        b"source",
-        b"visit",
-    ),
+    *(b"patient_id", b"visit_month", b"date", b"updrs_3_on", b"sample", b"value", b"age", b"source", b"visit"),
 ]
 EDITS = st.lists(
     st.tuples(
@@ -80,9 +53,7 @@ def check_sound(cohort):
     assert np.array_equal(np.unique(visits.patient), np.arange(len(cohort.patients)))
     for rows in (visits, assays):
         times = rows.patient + 1j * rows.month
-        assert (
-            np.isfinite(times).all() and np.array_equal(times, np.unique(times)) and (rows.patient >= 0).all()
-        )
+        assert np.isfinite(times).all() and np.array_equal(times, np.unique(times)) and (rows.patient >= 0).all()
     assert not ((visits.scores < 0) | (visits.scores > MAXIMA)).any()
     assert assays.analytes.index.is_monotonic_increasing and assays.analytes.notna().all(axis=None)
     assert not np.isinf(assays.log2()).any()

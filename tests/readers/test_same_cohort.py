@@ -58,11 +58,7 @@ def test_forecasts_are_the_same(download, forecaster):
 def test_the_account_covers_every_row(download):
     _, cohort = download
     account = cohort.account
-    assert (
-        account.groupby("file")["rows"]
-        .sum()
-        .equals(account.groupby("file")["rows_read"].first().rename("rows"))
-    )
+    assert account.groupby("file")["rows"].sum().equals(account.groupby("file")["rows_read"].first().rename("rows"))
     assert (account.loc[account["status"] != "used", "reason"] != "").all()
     assert {"forecast.csv", "notes.txt"} <= set(account.loc[account["status"] == "skipped", "file"])
     for path in cohort.files:
@@ -76,9 +72,7 @@ def test_converting_and_reading_back_changes_nothing(download, tmp_path):
     assert read_cohort(tmp_path).checksum() == cohort.checksum()
 
 
-@pytest.mark.parametrize(
-    "write", [*downloads.LINEAR_ASSAYS, *downloads.OLINK_ASSAYS, downloads.write_ppmi_olink]
-)
+@pytest.mark.parametrize("write", [*downloads.LINEAR_ASSAYS, *downloads.OLINK_ASSAYS, downloads.write_ppmi_olink])
 def test_assays_are_the_same(write, tmp_path):
     (downloads.write_ppmi if write is downloads.write_ppmi_olink else downloads.write_plain)(tmp_path)
     write(tmp_path)
@@ -113,9 +107,7 @@ def test_containers_give_the_same_cohort(name, tmp_path):
 
 
 def test_frames_in_any_order_give_the_same_cohort():
-    visits, assays = (
-        table.sample(frac=1, random_state=1) for table in (truth().visit_table(), truth().assay_table())
-    )
+    visits, assays = (table.sample(frac=1, random_state=1) for table in (truth().visit_table(), truth().assay_table()))
     before = visits.copy()
     assert read_cohort(visits.iloc[:, ::-1].set_index("patient_id"), assays).checksum() == truth().checksum()
     assert read_cohort(visits.convert_dtypes(), assays).checksum() == truth().checksum()

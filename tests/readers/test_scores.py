@@ -100,18 +100,12 @@ def test_column_names(name, role):
 )
 def test_examinations_make_one_visit_in_any_order(rows, expected, read):
     for ordered in (rows, rows[::-1]):
-        text = "patient_id,visit_month,updrs_1,updrs_3,state,updrs_3_on\n" + "".join(
-            f"1,0,{row}\n" for row in ordered
-        )
-        (visit,) = (
-            read(text).visit_table().reindex(columns=["updrs_1", "updrs_3", "state", "updrs_3_on"]).to_numpy()
-        )
+        text = "patient_id,visit_month,updrs_1,updrs_3,state,updrs_3_on\n" + "".join(f"1,0,{row}\n" for row in ordered)
+        (visit,) = read(text).visit_table().reindex(columns=["updrs_1", "updrs_3", "state", "updrs_3_on"]).to_numpy()
         np.testing.assert_equal(list(visit), expected)
 
 
-@pytest.mark.parametrize(
-    "rows", [("20,on", "21,on"), ("20,", "21,on"), ("20,", "21,off"), ("20,untreated", "21,on")]
-)
+@pytest.mark.parametrize("rows", [("20,on", "21,on"), ("20,", "21,on"), ("20,", "21,off"), ("20,untreated", "21,on")])
 def test_conflicting_examinations_are_never_averaged(rows, read):
     with pytest.raises(InputError, match=r"row 2 and visits.csv row 3: .* both 20 and 21"):
         read("patient_id,visit_month,updrs_3,state\n" + "".join(f"1,0,{row}\n" for row in rows))

@@ -77,9 +77,7 @@ def test_kaggle_sources_single_files_and_earlier_outputs(tmp_path):
     cohort = read_cohort(tmp_path)
     assert cohort.patients["source"].value_counts().to_dict() == {"main": 29, "supplemental": 11}
     assert set(cohort.assays.analytes["kind"]) == {"peptide"}
-    assert set(read_cohort(tmp_path / "supplemental_clinical_data.csv").patients["source"]) == {
-        "supplemental"
-    }
+    assert set(read_cohort(tmp_path / "supplemental_clinical_data.csv").patients["source"]) == {"supplemental"}
     convert(cohort.select(np.arange(40) < 3), tmp_path)
     assert read_cohort(tmp_path).checksum() == cohort.checksum()
 
@@ -100,10 +98,7 @@ def answer(code, text, **cells):
         [exam(1, QSSCAT="PART III ON"), exam(2, QSSCAT="PART III (OFF)")],
         [answer("UPD23B", "OFF"), exam(2), answer("UPD23B", "ON: On is the typical state"), exam(1)],
         [exam(2, QSDTC="2020-01-01T08:00"), exam(1, QSDTC="2020-01-01T10:00")]
-        + [
-            answer("UPD23B", state, QSDTC=f"2020-01-01T{hour}:00")
-            for state, hour in (("ON", 10), ("OFF", "08"))
-        ],
+        + [answer("UPD23B", state, QSDTC=f"2020-01-01T{hour}:00") for state, hour in (("ON", 10), ("OFF", "08"))],
     ],
 )
 def test_sdtm_tells_on_from_off(pieces):
@@ -112,9 +107,7 @@ def test_sdtm_tells_on_from_off(pieces):
 
 
 def test_sdtm_time_and_treatment():
-    later = [
-        exam(2, VISIT="UNSCHEDULED", QSDTC=date, QSDY=day) for date, day in (("2020-07", None), ("", 366))
-    ]
+    later = [exam(2, VISIT="UNSCHEDULED", QSDTC=date, QSDY=day) for date, day in (("2020-07", None), ("", 366))]
     cohort = read_cohort(pd.concat([exam(1, QSDY=1), answer("UPD23A", "N"), *later]))
     np.testing.assert_allclose(cohort.visits.month, [0, 6.5, 12], atol=0.05)
     assert cohort.visit_table()["state"].tolist() == ["untreated", "", ""]
@@ -131,10 +124,7 @@ def test_sdtm_conflicts_totals_and_the_older_scale():
 
 
 def test_months_added_to_a_ppmi_table_are_respected(read):
-    assert read("PATNO,EVENT_ID,visit_month,NP3TOT\n1,BL,0,5\n1,V04,13.5,6\n").visits.month.tolist() == [
-        0,
-        13.5,
-    ]
+    assert read("PATNO,EVENT_ID,visit_month,NP3TOT\n1,BL,0,5\n1,V04,13.5,6\n").visits.month.tolist() == [0, 13.5]
 
 
 def test_a_stray_code_for_sex_does_not_make_a_ppmi_file_an_old_one(folder):

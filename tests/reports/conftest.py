@@ -18,9 +18,7 @@ def markup():
 def cohort(markup):
     """Its first patient, its planted analyte and a covariate have names that look like markup."""
     plain = simulate_cohort(90, seed=4, analytes=8, biomarker=4).cohort
-    patients = plain.patients.rename(
-        index={plain.patients.index[0]: markup}, columns={"age": f'{markup} "a.b[\\'}
-    )
+    patients = plain.patients.rename(index={plain.patients.index[0]: markup}, columns={"age": f'{markup} "a.b[\\'})
     analytes = plain.assays.analytes.rename(index={plain.assays.analytes.index[0]: markup})
     return replace(plain, patients=patients, assays=replace(plain.assays, analytes=analytes))
 

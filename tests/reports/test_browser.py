@@ -53,8 +53,7 @@ def visit(browser, tmp_path):
         tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
         tab.on("pageerror", lambda error: faults.append(str(error)))
         tab.on(
-            "request",
-            lambda request: request.url == file.as_uri() or local(request.url) or faults.append(request.url),
+            "request", lambda request: request.url == file.as_uri() or local(request.url) or faults.append(request.url)
         )
         tab.goto(file.as_uri())
         expect(tab.locator("figure.chart:not([data-drawn])")).to_have_count(0, timeout=PATIENCE)
@@ -78,9 +77,7 @@ def patients(cohort, forecasts, ridge):
     return patient_page(cohort, forecasts, ridge, 0.9)
 
 
-@pytest.fixture(
-    params=["evaluation", "patients", "explanation", "profile", "reproduction", "biomarkers", "trial"]
-)
+@pytest.fixture(params=["evaluation", "patients", "explanation", "profile", "reproduction", "biomarkers", "trial"])
 def page(request, cohort, markup):
     use = request.getfixturevalue
     return {
@@ -107,9 +104,7 @@ def test_every_page_draws_its_charts_offline_and_fits_a_phone(visit, page):
     assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_picking_a_patient_shows_their_id_as_text_and_their_own_figures(
-    visit, patients, cohort, forecasts, markup
-):
+def test_picking_a_patient_shows_their_id_as_text_and_their_own_figures(visit, patients, cohort, forecasts, markup):
     tab = visit(patients.html())
     tab.fill(".ranking input", "<b>")
     tab.click(".ranking tbody tr")
@@ -117,9 +112,7 @@ def test_picking_a_patient_shows_their_id_as_text_and_their_own_figures(
     assert tab.locator("b").count() == 0
 
     own = forecasts[(forecasts["patient_id"] == markup) & (forecasts["outcome"] == "updrs_3")]
-    scores, chances = (
-        table.locator("tr").nth(2).locator("td") for table in tab.locator(".outlook tbody").all()
-    )
+    scores, chances = (table.locator("tr").nth(2).locator("td") for table in tab.locator(".outlook tbody").all())
     shown = [list(map(float, re.findall(r"[\d.]+", cell))) for cell in scores.all_inner_texts()[2:]]
     assert np.allclose(shown, own[["mean", "lower", "upper"]], atol=0.051)
     percents = [float(cell.strip("<>%")) for cell in chances.all_inner_texts()[2:]]
@@ -164,9 +157,7 @@ def test_a_chart_saves_as_svg_and_png(visit, patients):
 
 
 def test_a_long_table_searches_sorts_and_turns(visit, markup):
-    rows = pd.DataFrame(
-        {"Name": [markup, *(f"row {n}" for n in range(1, 20_000))], "Value": np.arange(20_000) - 9.0}
-    )
+    rows = pd.DataFrame({"Name": [markup, *(f"row {n}" for n in range(1, 20_000))], "Value": np.arange(20_000) - 9.0})
     rows.loc[5, "Value"] = np.nan
     tab = visit(Page("Title", "Verdict", [Section("Rows", Table(rows, searchable=True))], False).html())
     first = tab.locator("tbody td").first

@@ -60,9 +60,7 @@ def test_the_last_score_model_owes_everything_to_the_last_score(cohort):
     assert np.allclose(terms.drop(columns=["Reference", "Part II history"]), 0)
 
 
-def test_a_patients_contributions_do_not_depend_on_who_else_is_in_the_file(
-    explained, ensemble, cohort, markup
-):
+def test_a_patients_contributions_do_not_depend_on_who_else_is_in_the_file(explained, ensemble, cohort, markup):
     alone = pdforecast.explain(ensemble, cohort.select(cohort.patients.index == markup), horizon=18)
     among = explained.contributions[explained.contributions["patient_id"] == markup]
     keys = ["outcome", "group"]
@@ -108,9 +106,7 @@ def test_without_a_hidden_layer_the_curves_are_the_models_own_forecasts(cohort):
     for name, curve in reading.effects.groupby("input"):
         rows = raw[[7] * len(curve)]
         rows[:, reading.nodes[0].index(name)] = curve["value"]
-        assert np.allclose(
-            np.diff(model.from_inputs(state, rows), axis=0), curve[list(PARTS)].diff()[1:], atol=1e-3
-        )
+        assert np.allclose(np.diff(model.from_inputs(state, rows), axis=0), curve[list(PARTS)].diff()[1:], atol=1e-3)
 
 
 def spline(coefficients, x):
@@ -182,9 +178,7 @@ def test_the_page_draws_the_tabulated_curves_and_states_the_kans_weight(explaine
 
 def test_one_visit_of_one_patient_can_be_explained(ensemble, cohort):
     one = cohort.select(np.arange(len(cohort.patients)) == 1).without_assays()
-    report = pdforecast.explain(
-        ensemble, replace(one, visits=one.visits.take(np.array([0]))), patient="S0002"
-    )
+    report = pdforecast.explain(ensemble, replace(one, visits=one.visits.take(np.array([0]))), patient="S0002")
     assert "no range to draw curves over" in report.page().html()
 
 

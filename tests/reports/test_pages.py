@@ -38,31 +38,18 @@ def tags_of(html):
 def page_saying(text):
     rows = pd.DataFrame({text: [text], "value": [1.0]})
     blocks = [text, Note(text), Bullets(text), Facts({text: text}), KeyFigures(KeyFigure(text, text, text))]
-    blocks += [
-        Table(rows, text, text, searchable=True),
-        Chart("name", text, bars(rows, text, "value", text), text),
-    ]
+    blocks += [Table(rows, text, text, searchable=True), Chart("name", text, bars(rows, text, "value", text), text)]
     return Page(text, text, [Section(text, *blocks)], False).html()
 
 
-@given(
-    st.lists(
-        st.sampled_from(["</script>", "<!--", "<b>", '" x="', "'", "&lt;", "\\", "{{7}}", "é"]), min_size=1
-    )
-)
+@given(st.lists(st.sampled_from(["</script>", "<!--", "<b>", '" x="', "'", "&lt;", "\\", "{{7}}", "é"]), min_size=1))
 def test_no_text_changes_the_structure_of_a_page(pieces):
     assert tags_of(page_saying("".join(pieces))) == tags_of(page_saying("plain"))
 
 
 @pytest.mark.parametrize(
     ("value", "spec", "text"),
-    [
-        (-1.5, ".1f", "−1.5"),
-        (-0.001, ".2f", "0.00"),
-        (0.001, "+.1f", "0.0"),
-        (np.nan, ".2f", "–"),
-        (0.2, ".0%", "20%"),
-    ],
+    [(-1.5, ".1f", "−1.5"), (-0.001, ".2f", "0.00"), (0.001, "+.1f", "0.0"), (np.nan, ".2f", "–"), (0.2, ".0%", "20%")],
 )
 def test_numbers(value, spec, text):
     assert number(value, spec) == text
@@ -70,10 +57,7 @@ def test_numbers(value, spec, text):
 
 def test_intervals_sort_by_their_estimates():
     cells = [interval(value, value - 1, value + 1, ",.1f") for value in (2, -3.5, 1200, np.nan, -0.5)]
-    assert Table(pd.DataFrame({"Name": list("abcde"), "Effect": cells})).data()["ranks"] == [
-        None,
-        [3, 1, 4, 0, 2],
-    ]
+    assert Table(pd.DataFrame({"Name": list("abcde"), "Effect": cells})).data()["ranks"] == [None, [3, 1, 4, 0, 2]]
 
 
 def test_an_interval_without_ends_is_its_estimate():
@@ -108,10 +92,7 @@ def test_an_evaluation_saves_its_tables_page_and_charts(evaluation, tmp_path):
     assert np.allclose(pd.read_csv(tmp_path / "metrics.csv")["rmse"], evaluation.metrics["rmse"])
     assert len(pd.read_csv(tmp_path / "predictions.csv")) == len(evaluation.predictions)
     for chart in evaluation.page().charts():
-        assert (
-            "Simulated data"
-            in ElementTree.parse(tmp_path / "charts" / f"{chart.name}.svg").getroot().itertext()
-        )
+        assert "Simulated data" in ElementTree.parse(tmp_path / "charts" / f"{chart.name}.svg").getroot().itertext()
 
 
 def test_the_evaluation_page_gives_the_verdict_and_what_is_needed_to_repeat_it(evaluation, cohort):
@@ -147,9 +128,7 @@ def test_the_evaluation_page_counts_dropped_rows_without_naming_files(evaluation
 
 def test_characteristics_agree_with_the_visit_table_and_hide_rare_levels(cohort):
     site = ["rare", *["north", "south"] * 44, "north"]
-    table = characteristics(replace(cohort, patients=cohort.patients.assign(site=site))).set_index(
-        "characteristic"
-    )
+    table = characteristics(replace(cohort, patients=cohort.patients.assign(site=site))).set_index("characteristic")
     visits = cohort.visit_table()
     first = visits.drop_duplicates("patient_id")
     assert table.loc["Part III at the first visit (points)", "median"] == first["updrs_3"].median()
@@ -163,9 +142,7 @@ def test_target_counts_match_the_metrics_whatever_the_repeats(evaluation):
     counts = target_counts(twice).set_index(["outcome", "horizon"])["forecasts"]
     assert (
         counts["updrs_3", 12]
-        == evaluation.metrics.set_index(["model", "outcome", "horizon"])["n"].to_dict()[
-            "last", "updrs_3", "12"
-        ]
+        == evaluation.metrics.set_index(["model", "outcome", "horizon"])["n"].to_dict()["last", "updrs_3", "12"]
     )
 
 

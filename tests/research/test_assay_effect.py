@@ -31,9 +31,7 @@ def correction(state, cohort, months=24.0):
 
 
 def keep_analytes(cohort, kept):
-    assays = replace(
-        cohort.assays, values=cohort.assays.values[:, kept], analytes=cohort.assays.analytes[kept]
-    )
+    assays = replace(cohort.assays, values=cohort.assays.values[:, kept], analytes=cohort.assays.analytes[kept])
     return replace(cohort, assays=assays)
 
 
@@ -118,9 +116,7 @@ def test_other_patients_and_analytes_in_the_file_change_nothing(by_presence):
     together = correction(state, cohort)
     for patient in range(8):
         alone = cohort.select(np.arange(len(cohort.patients)) == patient)
-        wanted = np.isfinite(alone.assays.values).any(axis=0) & alone.assays.analytes.index.isin(
-            state["analytes"]
-        )
+        wanted = np.isfinite(alone.assays.values).any(axis=0) & alone.assays.analytes.index.isin(state["analytes"])
         np.testing.assert_allclose(correction(state, keep_analytes(alone, wanted))[0], together[patient])
 
 

@@ -50,9 +50,7 @@ def test_effects_and_errors_agree_with_statsmodels(cohort):
     for question in pose_questions(cohort, sample_quality(cohort.assays)):
         regression = question.regression
         for feature, values in features(cohort.assays.log2(patchy)).items():
-            for analyte, x in zip(
-                cohort.assays.analytes.index[patchy], values[question.samples].T, strict=True
-            ):
+            for analyte, x in zip(cohort.assays.analytes.index[patchy], values[question.samples].T, strict=True):
                 rows = np.isfinite(x)
                 design = np.column_stack([x, np.ones(len(x)), regression.adjusters])
                 fit = sm.WLS(regression.outcome[rows], design[rows], regression.weight[rows]).fit(

@@ -58,9 +58,7 @@ def predictable():
     """Entrants whose change the baseline and the forecast each explain in part."""
     baseline, rise, noise = np.random.default_rng(0).normal([20, 4, 0], [8, 3, 4], (600, 3)).T
     change = rise - 0.3 * (baseline - 20) + noise
-    return pd.DataFrame(
-        {"change": change, "baseline": baseline, "forecast": baseline + rise, "predicted_rise": rise}
-    )
+    return pd.DataFrame({"change": change, "baseline": baseline, "forecast": baseline + rise, "predicted_rise": rise})
 
 
 @given(st.floats(0.05, 1.5), st.floats(0.6, 0.95), st.sampled_from([0.01, 0.05, 0.1]))
@@ -95,9 +93,7 @@ def test_simulated_trials_reach_the_power_and_hold_alpha(predictable, index):
 
 def test_simulated_trials_of_a_cohort_reach_the_power(design):
     row = list(design.sizes.itertuples())[2]
-    assert rejection_rate(design.entrants, row, design.protocol, row.difference) == pytest.approx(
-        0.8, abs=0.03
-    )
+    assert rejection_rate(design.entrants, row, design.protocol, row.difference) == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_good_forecast_saves_patients_and_enrichment_saves_more(predictable):
@@ -127,9 +123,7 @@ def test_a_useless_forecast_is_said_to_be_so(cohort, design):
 def test_a_forecast_never_sees_its_patients_later_scores(cohort, design):
     entrant = design.entrants.iloc[0]
     visits = cohort.visits
-    later = (cohort.patients.index[visits.patient] == entrant["patient_id"]) & (
-        visits.month > entrant["entry_month"]
-    )
+    later = (cohort.patients.index[visits.patient] == entrant["patient_id"]) & (visits.month > entrant["entry_month"])
     changed = with_visits(cohort, scores=visits.scores + 3 * later[:, None])
     again = enrol(changed, design.protocol, design.eligibility, "ridge", 0).iloc[0]
     assert (again["forecast"], again["change"]) == (entrant["forecast"], entrant["change"] + 3)

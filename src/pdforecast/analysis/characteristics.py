@@ -26,9 +26,7 @@ def target_counts(predictions: pd.DataFrame) -> pd.DataFrame:
     """By outcome and horizon, the forecasts that were scored, their patients, and the worsenings."""
     rows = predictions[(predictions["model"] == predictions["model"].iloc[0]) & (predictions["repeat"] == 1)]
     groups = rows.groupby([pd.Categorical(rows["outcome"].astype(str), list(OUTCOME_PARTS)), "horizon"])
-    table = groups.agg(
-        forecasts=("mean", "size"), patients=("patient_id", "nunique"), worsened=("worse", "sum")
-    )
+    table = groups.agg(forecasts=("mean", "size"), patients=("patient_id", "nunique"), worsened=("worse", "sum"))
     return table.rename_axis(["outcome", "horizon"]).reset_index().astype({"outcome": str, "worsened": int})
 
 

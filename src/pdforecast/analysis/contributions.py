@@ -31,19 +31,11 @@ MEDICATION, COVARIATES, ASSAYS = "Medication", "Covariates", "Assays"
 def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float) -> pd.DataFrame:
     """From each last visit, a row per patient, outcome and group. `contribution` sums to `mean`."""
     groups = _groups(cohort)
-    subsets = [
-        [name for bit, name in enumerate(groups) if code >> bit & 1] for code in range(2 ** len(groups))
-    ]
+    subsets = [[name for bit, name in enumerate(groups) if code >> bit & 1] for code in range(2 ** len(groups))]
     means = np.stack(run_all(partial(_mean_with, forecaster, cohort, horizon), subsets, "Explaining"))
     reference = _mean_with(forecaster, _first_visit_alone(cohort), horizon, [])
-    terms = np.stack(
-        [np.broadcast_to(reference, means[0].shape), means[0] - reference, *shapley(means)], axis=-1
-    )
-    names = {
-        "patient_id": cohort.patients.index,
-        "outcome": forecaster.outcomes,
-        "group": [REFERENCE, TIMING, *groups],
-    }
+    terms = np.stack([np.broadcast_to(reference, means[0].shape), means[0] - reference, *shapley(means)], axis=-1)
+    names = {"patient_id": cohort.patients.index, "outcome": forecaster.outcomes, "group": [REFERENCE, TIMING, *groups]}
     table = pd.MultiIndex.from_product(list(names.values()), names=list(names)).to_frame(index=False)
     table.insert(1, "origin_month", History.at_last_visits(cohort).month.repeat(terms[0].size))
     table.insert(2, "horizon", horizon)
@@ -89,9 +81,7 @@ def _blend(cohort: Cohort, typical: Floats, kept: Collection[str]) -> Cohort:
         state=np.where(MEDICATION in kept, visits.state, Medication.UNKNOWN).astype(visits.state.dtype),
         on_score=np.where(MEDICATION in kept and HISTORIES[MOTOR] in kept, visits.on_score, np.nan),
     )
-    cohort = replace(
-        cohort, visits=blended, patients=cohort.patients if COVARIATES in kept else cohort.patients[[]]
-    )
+    cohort = replace(cohort, visits=blended, patients=cohort.patients if COVARIATES in kept else cohort.patients[[]])
     return cohort if ASSAYS in kept else cohort.without_assays()
 
 

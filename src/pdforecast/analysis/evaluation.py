@@ -58,9 +58,7 @@ class Evaluation:
     @property
     def verdict(self) -> str:
         best, last = self.overall.loc[self.best], self.overall.loc[BASELINE]
-        coverage = (
-            f"Its {100 * self.question.level:g}% intervals held {best['coverage']:.0%} of the later scores."
-        )
+        coverage = f"Its {100 * self.question.level:g}% intervals held {best['coverage']:.0%} of the later scores."
         if self.best == BASELINE:
             return f"Carrying the last score forward gives an RMSE of {last['rmse']:.2f} points. {coverage}"
         gap = f"{best['difference']:+.2f}, 95% interval {best['difference_lower']:+.2f} to {best['difference_upper']:+.2f}"
@@ -100,9 +98,7 @@ def evaluate_models(
     _check_targets(scored, question, window)
     score = partial(_fit_and_score, names, question, window, seed)
     if test is None:
-        results = run_all(
-            partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds"
-        )
+        results = run_all(partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds")
     else:
         _check_apart(cohort, test)
         results, folds, repeats = [score(cohort, test)], 1, 1
@@ -148,9 +144,7 @@ def _check_apart(cohort: Cohort, test: Cohort) -> None:
 
 def _plan_folds(cohort: Cohort, folds: int, repeats: int, seed: int) -> list[tuple[Ints, int]]:
     if not (2 <= folds <= MOST_FOLDS and 1 <= repeats <= 100):
-        raise InputError(
-            f"There are {folds} folds and {repeats} repeats. Give 2 to {MOST_FOLDS}, and 1 to 100."
-        )
+        raise InputError(f"There are {folds} folds and {repeats} repeats. Give 2 to {MOST_FOLDS}, and 1 to 100.")
     needed = ceil(FEWEST_PATIENTS * folds / (folds - 1))
     require_follow_up(training_pairs(cohort), needed, f"calibrate in each of {folds} folds")
     plans = [assign_folds(cohort, folds, random_stream(seed, "folds", repeat)) for repeat in range(repeats)]
@@ -188,9 +182,7 @@ def score_pairs(forecaster: Forecaster, cohort: Cohort, pairs: Pairs, question: 
     for outcome, prediction in forecaster.predict(pairs.past, pairs.months_ahead).items():
         observed = outcome_values(pairs.later.scores, outcome)
         worse = observed - prediction.last >= question.thresholds[outcome] - 1e-9
-        columns = {"outcome": outcome, "observed": observed} | forecaster.summarise(
-            prediction, outcome, question
-        )
+        columns = {"outcome": outcome, "observed": observed} | forecaster.summarise(prediction, outcome, question)
         columns["worse"] = np.where(np.isnan(prediction.last), np.nan, worse)
         columns["crps"] = prediction.distribution.crps(observed)
         tables.append(pd.DataFrame(origins | columns)[~np.isnan(observed)])
@@ -205,10 +197,6 @@ def _gather(tables: list[pd.DataFrame], names: list[str], folds: int) -> pd.Data
     ]
     rows = pd.concat(numbered, ignore_index=True)
     if rows.empty:
-        raise InputError(
-            "The scored patients have no part that training saw. Use cohorts that record the same parts."
-        )
+        raise InputError("The scored patients have no part that training saw. Use cohorts that record the same parts.")
     rows = rows.astype({"model": pd.CategoricalDtype(names), "patient_id": "category", "outcome": "category"})
-    return rows.sort_values(
-        ["model", "repeat", "patient_id", "origin_month", "horizon", "outcome"], ignore_index=True
-    )
+    return rows.sort_values(["model", "repeat", "patient_id", "origin_month", "horizon", "outcome"], ignore_index=True)

@@ -71,11 +71,7 @@ def main_outcome(forecaster: Forecaster) -> str:
 
 
 def explain_model(
-    forecaster: Forecaster,
-    cohort: Cohort,
-    patient: str | int | None = None,
-    horizon: float = 12,
-    seed: int = 0,
+    forecaster: Forecaster, cohort: Cohort, patient: str | int | None = None, horizon: float = 12, seed: int = 0
 ) -> Explanation:
     """Explain the forecasts from each last visit. A large cohort is sampled, always keeping `patient`."""
     (months,) = Question.of([horizon]).horizons
@@ -98,14 +94,10 @@ def _importance(contributions: pd.DataFrame) -> pd.DataFrame:
     rows = contributions[contributions["group"] != REFERENCE]
     sizes = rows["contribution"].abs().groupby([rows["outcome"], rows["group"]], sort=False).mean()
     table = sizes.reset_index(name="importance")
-    return table.iloc[np.lexsort((-table["importance"], pd.factorize(table["outcome"])[0]))].reset_index(
-        drop=True
-    )
+    return table.iloc[np.lexsort((-table["importance"], pd.factorize(table["outcome"])[0]))].reset_index(drop=True)
 
 
-def _read_any_kan(
-    forecaster: Forecaster, cohort: Cohort, horizon: float, rng: Generator
-) -> KanReading | None:
+def _read_any_kan(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: Generator) -> KanReading | None:
     """Over the forecasts that this cohort would train on or, without follow-up, those being explained."""
     if (member := readable_member(forecaster)) is None:
         return None

@@ -37,9 +37,7 @@ class Readable(Protocol):
 class KanReading:
     member: Member
     nodes: list[list[str]]  # the names in each layer, from inputs to outputs
-    effects: (
-        pd.DataFrame
-    )  # a row per input and value, most important input first; a column of points per part
+    effects: pd.DataFrame  # a row per input and value, most important input first; a column of points per part
     edges: pd.DataFrame  # a row per edge, with its importance
     edge_curves: pd.DataFrame  # in each spline layer, the main edge of each of the main nodes
 
@@ -58,9 +56,7 @@ def read_kan(member: Member, past: History, months_ahead: Floats, parts: Sequenc
     return KanReading(member, network.nodes, effects, edges, network.curve_table(edges))
 
 
-def accumulated_effect(
-    predict: Callable[[Floats], Floats], raw: Floats, column: int, knots: Floats
-) -> Floats:
+def accumulated_effect(predict: Callable[[Floats], Floats], raw: Floats, column: int, knots: Floats) -> Floats:
     """The accumulated local effect of a column at its `knots`, (knots, outputs), averaging 0 over the rows.
 
     Each step is the mean change in the forecasts of the rows that lie in it, when that input alone crosses
@@ -127,9 +123,7 @@ def _bend(knots: Floats, shares: Floats, curves: Floats) -> float:
 class _Network:
     """A network with the values that its nodes take in the data."""
 
-    def __init__(
-        self, state: State, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input]
-    ) -> None:
+    def __init__(self, state: State, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input]) -> None:
         from pdforecast.models.neural import kan  # Numba loads only for a model that has a KAN
 
         self.edge_values, self.skip = partial(kan.edge_values, state), kan.skip_weights(state)

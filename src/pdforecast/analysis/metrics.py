@@ -65,9 +65,7 @@ def _resampled_rmse(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     patient, ids = pd.factorize(rows["patient_id"], sort=True)
     slot, shape = groups.ngroup().to_numpy() * len(ids) + patient, (groups.ngroups, len(ids))
     squares = ((rows["mean"] - rows["observed"]) ** 2).to_numpy()
-    by_patient = np.vstack(
-        [np.bincount(slot, each, np.prod(shape)).reshape(shape) for each in (squares, None)]
-    )
+    by_patient = np.vstack([np.bincount(slot, each, np.prod(shape)).reshape(shape) for each in (squares, None)])
     sums, counts = (
         _with_all_horizons(pd.DataFrame(half, groups.size().index))
         for half in np.split(_resample_sums(by_patient, seed), 2)
@@ -80,9 +78,7 @@ def _resample_sums(by_patient: Floats, seed: int) -> Floats:
     rng, count, block = random_stream(seed, "bootstrap"), by_patient.shape[1], 50
     sums = [by_patient.sum(axis=1, keepdims=True)]
     for _ in range(RESAMPLES // block):
-        draws = np.array(
-            [np.bincount(drawn, minlength=count) for drawn in rng.integers(count, size=(block, count))]
-        )
+        draws = np.array([np.bincount(drawn, minlength=count) for drawn in rng.integers(count, size=(block, count))])
         sums.append(by_patient @ draws.T.astype(float))
     return np.hstack(sums)
 
@@ -110,6 +106,4 @@ def _in_order(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
         "outcome": _OUTCOME_ORDER,
         "horizon": [ALL, *(f"{horizon:g}" for horizon in np.unique(rows["horizon"]))],
     }
-    return table.sort_values(
-        KEYS, key=lambda column: column.map(orders[column.name].index), ignore_index=True
-    )
+    return table.sort_values(KEYS, key=lambda column: column.map(orders[column.name].index), ignore_index=True)

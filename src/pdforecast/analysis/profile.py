@@ -19,13 +19,7 @@ from pdforecast.scale import MOTOR, PARTS, Medication
 MOST_BARS = 120
 _BLOCK = 2**22  # assay values handled at a time
 _SPACINGS = {"seen more often than yearly": 9, "seen yearly": 18, "seen less often than yearly": np.inf}
-_FOLLOW_UP = {
-    "One visit": 0,
-    "Up to 1 year": 13,
-    "1 to 3 years": 37,
-    "3 to 5 years": 61,
-    "Over 5 years": np.inf,
-}
+_FOLLOW_UP = {"One visit": 0, "Up to 1 year": 13, "1 to 3 years": 37, "3 to 5 years": 61, "Over 5 years": np.inf}
 
 
 class Shares(NamedTuple):
@@ -38,9 +32,7 @@ class Shares(NamedTuple):
 class Profile:
     cohort: Cohort
     shares: Shares
-    columns: (
-        pd.DataFrame
-    )  # type, share missing, skew, and the treatment of both; each kind of analyte is pooled
+    columns: pd.DataFrame  # type, share missing, skew, and the treatment of both; each kind of analyte is pooled
     schedule: pd.DataFrame  # visits by month
     retention: pd.DataFrame  # by source, the share of patients still seen at or after each month
     follow_up: pd.DataFrame  # first scores by length of follow-up
@@ -60,9 +52,7 @@ class Profile:
     @property
     def verdict(self) -> str:
         follow_up = f"{self.cohort}, followed for a median of {self.median_follow_up:.0f} months."
-        return " ".join(
-            [follow_up, f"{self.shares.missing_scores:.1%} of the scores are missing.", *self.warnings]
-        )
+        return " ".join([follow_up, f"{self.shares.missing_scores:.1%} of the scores are missing.", *self.warnings])
 
 
 def profile_cohort(cohort: Cohort) -> Profile:
@@ -107,10 +97,7 @@ def _clinical_columns(cohort: Cohort) -> pd.DataFrame:
     numbers = covariates.select_dtypes("number")
     by_patient = pd.concat([numbers.reset_index(drop=True), by_visit.groupby(visits.patient).first()], axis=1)
     numeric = pd.concat(
-        [
-            treatments(by_visit, visits.patient),
-            treatments(by_patient, np.arange(len(numbers)))[: numbers.shape[1]],
-        ]
+        [treatments(by_visit, visits.patient), treatments(by_patient, np.arange(len(numbers)))[: numbers.shape[1]]]
     )
     whole = [(column.dropna() % 1 == 0).all() for table in (by_visit, numbers) for _, column in table.items()]
     numeric.insert(1, "type", np.where(whole, "integer", "decimal"))
@@ -160,13 +147,9 @@ def _schedule(months: Floats) -> pd.DataFrame:
 
 def _retention(patients: pd.DataFrame) -> pd.DataFrame:
     months = np.unique(np.linspace(0, patients["follow_up"].max(), MOST_BARS).round())
-    sources = (
-        patients["source"] if patients["source"].nunique() <= MOST_GROUPS else ["everyone"] * len(patients)
-    )
+    sources = patients["source"] if patients["source"].nunique() <= MOST_GROUPS else ["everyone"] * len(patients)
     return pd.concat(
-        pd.DataFrame(
-            {"source": source, "month": months, "share": (spans.to_numpy() >= months[:, None]).mean(axis=1)}
-        )
+        pd.DataFrame({"source": source, "month": months, "share": (spans.to_numpy() >= months[:, None]).mean(axis=1)})
         for source, spans in patients["follow_up"].round().groupby(np.asarray(sources))
     )
 
@@ -188,9 +171,7 @@ def _trajectories(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
     means = pd.DataFrame(visits.scores, columns=PARTS).assign(**keys).groupby(list(keys)).mean()
     groups = means.rename_axis(columns="outcome").stack().dropna().groupby(["outcome", "group", "month"])
     quartiles = {"lower": 0.25, "median": 0.5, "upper": 0.75}
-    table = pd.DataFrame(
-        {"patients": groups.size()} | {name: groups.quantile(q) for name, q in quartiles.items()}
-    )
+    table = pd.DataFrame({"patients": groups.size()} | {name: groups.quantile(q) for name, q in quartiles.items()})
     return table[table["patients"] >= FEWEST_PATIENTS].reset_index()
 
 
@@ -198,13 +179,9 @@ def _groups(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
     """A group looks like controls if most of its patients start with a near-normal part III."""
     spacing = pd.cut(patients["shortest_gap"], [-1, *_SPACINGS.values()], labels=list(_SPACINGS))
     spacing = spacing.astype(str).fillna("seen once")
-    labels = [
-        patients["source"] + ", " + spacing if 1 < patients["source"].nunique() <= MOST_GROUPS else spacing
-    ]
+    labels = [patients["source"] + ", " + spacing if 1 < patients["source"].nunique() <= MOST_GROUPS else spacing]
     texts = cohort.covariates.select_dtypes(exclude="number").items()
-    labels += [
-        f"{name} = " + column.astype(str) for name, column in texts if 1 < column.nunique() <= MOST_GROUPS
-    ]
+    labels += [f"{name} = " + column.astype(str) for name, column in texts if 1 < column.nunique() <= MOST_GROUPS]
     rows = pd.concat([patients.assign(group=label) for label in labels]).dropna(subset=PARTS[MOTOR])
     table = rows.groupby("group").agg(
         patients=("control", "size"),

@@ -43,9 +43,7 @@ def worsening_calibration(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
     table = error_table(rows, level).merge(compare_rmse(rows, BASELINE, seed).drop(columns="rmse"), on=KEYS)
-    return table[(table["outcome"] == AVERAGE) & (table["horizon"] == ALL)].drop(
-        columns=["outcome", "horizon"]
-    )
+    return table[(table["outcome"] == AVERAGE) & (table["horizon"] == ALL)].drop(columns=["outcome", "horizon"])
 
 
 def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Series]]:
@@ -53,10 +51,7 @@ def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Ser
     motor = rows["last"].where(rows["outcome"] == PARTS[MOTOR])
     severity = motor.groupby([rows[key] for key in _ORIGIN], observed=True).transform("max")
     yield "Part III at the origin", _band(severity, _SEVERITY_BANDS)
-    yield (
-        "Medication state",
-        rows["state"].cat.rename_categories({"": "not recorded", "on": "ON", "off": "OFF"}),
-    )
+    yield ("Medication state", rows["state"].cat.rename_categories({"": "not recorded", "on": "ON", "off": "OFF"}))
     for column in ("diagnosis", "sex", SOURCE):
         if column in cohort.patients and 1 < cohort.patients[column].nunique() <= MOST_GROUPS:
             yield column.capitalize(), rows["patient_id"].map(cohort.patients[column])

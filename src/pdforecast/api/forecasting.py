@@ -16,9 +16,7 @@ from pdforecast.report.page import Page
 from pdforecast.scale import HORIZONS
 
 
-def fit(
-    data: CohortSource, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None
-) -> Forecaster:
+def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None) -> Forecaster:
     """Fit and calibrate a model. The result has `forecast` and `save`.
 
     `settings` changes a model's defaults, as in `{"kan": {"hidden": (16, 8), "grid": 10}}`.
@@ -40,9 +38,7 @@ def patient_report(
 
     cohort = as_cohort(data)
     forecasts = forecaster.forecast(cohort, horizons, level, state, thresholds)
-    return patient_page(
-        cohort, forecasts, forecaster, level, state=state, thresholds=thresholds, patient=patient
-    )
+    return patient_page(cohort, forecasts, forecaster, level, state=state, thresholds=thresholds, patient=patient)
 
 
 def evaluate(

@@ -21,12 +21,7 @@ def profile(data: CohortSource) -> ProfileReport:
 
 
 def reproduce(
-    data: CohortSource,
-    *,
-    horizons: Sequence[float] = HORIZONS,
-    folds: int = 5,
-    max_epochs: int = 500,
-    seed: int = 0,
+    data: CohortSource, *, horizons: Sequence[float] = HORIZONS, folds: int = 5, max_epochs: int = 500, seed: int = 0
 ) -> "PaperReport":
     """Train the paper's models in `folds` of patients, and score them `horizons` months ahead.
 

@@ -27,9 +27,7 @@ def biomarkers(
     part III is at least `min_motor`. The result has `verdict`, `tests`, `discoveries`, `gain` and `save`.
     """
     eligibility = Eligibility.parse(entry, min_motor)
-    study = study_biomarkers(
-        as_cohort(data), eligibility, model=model, fdr=fdr, permutations=permutations, seed=seed
-    )
+    study = study_biomarkers(as_cohort(data), eligibility, model=model, fdr=fdr, permutations=permutations, seed=seed)
     return BiomarkerReport.of(study)
 
 

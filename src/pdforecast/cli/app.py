@@ -21,9 +21,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Jobs = Annotated[
     int | None, typer.Option(help="Threads to use. Results do not depend on it.", show_default="all cores")
 ]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
-]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")]
 Charts = Annotated[str | None, typer.Option(metavar="svg|png", help="Also save each chart as a file.")]
 
 
@@ -35,6 +33,4 @@ def parse_number(text: str, option: str) -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(
-            f"{option} has {text!r}, which is not a number. Write numbers like 12 or 4.5."
-        ) from None
+        raise InputError(f"{option} has {text!r}, which is not a number. Write numbers like 12 or 4.5.") from None

@@ -5,18 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pdforecast.cli.app import (
-    Charts,
-    Data,
-    Folder,
-    Jobs,
-    ModelFile,
-    Scheduler,
-    Seed,
-    app,
-    parse_number,
-    split_words,
-)
+from pdforecast.cli.app import Charts, Data, Folder, Jobs, ModelFile, Scheduler, Seed, app, parse_number, split_words
 from pdforecast.cli.reading import Reader, with_reader
 from pdforecast.errors import InputError
 
@@ -93,12 +82,8 @@ def forecast(
         str | None, typer.Option(metavar="on|off", help="Forecast part III in this medication state.")
     ] = None,
     thresholds: Thresholds = "",
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write the patient view.")
-    ] = None,
-    patient: Annotated[
-        str | None, typer.Option(metavar="ID", help="The patient that the view opens on.")
-    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write the patient view.")] = None,
+    patient: Annotated[str | None, typer.Option(metavar="ID", help="The patient that the view opens on.")] = None,
     charts: Charts = None,
 ) -> None:
     """Forecast from each patient's last visit."""
@@ -132,28 +117,19 @@ def evaluate(
     data: Data,
     output: Folder,
     models: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B", help=f"Any of {_MODELS}.", show_default="ensemble, its members and ridge"
-        ),
+        str, typer.Option(metavar="A,B", help=f"Any of {_MODELS}.", show_default="ensemble, its members and ridge")
     ] = "",
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Score on this cohort in place of folds.")
-    ] = None,
+    test: Annotated[Path | None, typer.Option(metavar="DATA", help="Score on this cohort in place of folds.")] = None,
     horizons: Horizons = "6,12,24",
     level: Level = 0.9,
     thresholds: Thresholds = "",
     window: Annotated[
         float | None,
-        typer.Option(
-            help="Months that a visit may lie from a horizon.", show_default="a quarter of it, at most 2"
-        ),
+        typer.Option(help="Months that a visit may lie from a horizon.", show_default="a quarter of it, at most 2"),
     ] = None,
     folds: Annotated[int, typer.Option(help="Folds by patient.")] = 5,
     repeats: Annotated[int, typer.Option(help="Times to repeat the folds, each with a new split.")] = 1,
-    ids: Annotated[
-        bool, typer.Option("--ids", help="List the largest misses by patient id in the report.")
-    ] = False,
+    ids: Annotated[bool, typer.Option("--ids", help="List the largest misses by patient id in the report.")] = False,
     charts: Charts = None,
     seed: Seed = 0,
     jobs: Jobs = None,

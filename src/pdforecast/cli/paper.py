@@ -51,7 +51,5 @@ def reproduce(
         report = paper.reproduce(cohort, horizons=months, folds=folds, max_epochs=max_epochs, seed=seed)
     written = report.save(output, charts)
     show_table(report.summary())
-    show(
-        report.verdict, "The paper names neither its split nor its horizons, so its figures are only a guide."
-    )
+    show(report.verdict, "The paper names neither its split nor its horizons, so its figures are only a guide.")
     show_written(*written)

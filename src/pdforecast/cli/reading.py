@@ -25,8 +25,7 @@ def _option(metavar: str, text: str) -> Any:
 
 def _reader(
     assays: Annotated[
-        list[Path] | None,
-        _option("PATH", "Assays, in place of those found in DATA. Repeat it, or give none."),
+        list[Path] | None, _option("PATH", "Assays, in place of those found in DATA. Repeat it, or give none.")
     ] = None,
     sample_sheet: Annotated[
         Path | None, _option("PATH", "The patient and time of each sample, if the assays do not say.")
@@ -42,9 +41,7 @@ def _reader(
     events: Annotated[
         list[str] | None, _option("NAME=MONTH,...", "The month of each event, if there are no dates.")
     ] = None,
-    missing: Annotated[
-        list[str] | None, _option("CODE,...", "Codes for a missing value, such as 999.")
-    ] = None,
+    missing: Annotated[list[str] | None, _option("CODE,...", "Codes for a missing value, such as 999.")] = None,
 ) -> Reader:
     """Each parameter of this function becomes an option."""
     options: dict[str, Any] = {
@@ -55,8 +52,7 @@ def _reader(
         "covariates": covariates and [name for name in _words(covariates) if name.lower() != _NONE],
         "date_order": date_order,
         "events": {
-            event: parse_number(month, "--events")
-            for event, month in _pairs(events, "--events", "visit_2=6").items()
+            event: parse_number(month, "--events") for event, month in _pairs(events, "--events", "visit_2=6").items()
         },
         "missing": _words(missing),
     }

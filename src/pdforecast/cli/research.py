@@ -63,9 +63,7 @@ def trial(
     read: Reader,
     data: Data,
     output: Folder,
-    endpoint: Annotated[
-        str, typer.Option(help="A part, a sum such as updrs_2+updrs_3, or total.")
-    ] = "updrs_3",
+    endpoint: Annotated[str, typer.Option(help="A part, a sum such as updrs_2+updrs_3, or total.")] = "updrs_3",
     state: Annotated[
         str | None,
         typer.Option(
@@ -79,9 +77,7 @@ def trial(
     power: Annotated[float, typer.Option(help="The chance of detecting that slowing.")] = 0.8,
     alpha: Annotated[float, typer.Option(help="The two-sided significance level.")] = 0.05,
     dropout: Annotated[float, typer.Option(help="The share of patients lost by the end.")] = 0.15,
-    enrich: Annotated[
-        float, typer.Option(help="The share of patients that the enriched design takes.")
-    ] = 0.5,
+    enrich: Annotated[float, typer.Option(help="The share of patients that the enriched design takes.")] = 0.5,
     entry: Entry = None,
     min_motor: MinMotor = 5,
     model: ClinicalModel = "ensemble",

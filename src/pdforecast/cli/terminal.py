@@ -56,12 +56,7 @@ class _Bars:
 def working(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Run a command's work on those workers, with progress bars."""
     console = _console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with workers(jobs, scheduler), bars, progress.listening(_Bars(bars)):
         yield

@@ -31,9 +31,7 @@ class Assays:
 
     @classmethod
     def none(cls) -> Self:
-        analytes = pd.DataFrame(
-            columns=ANALYTE_COLUMNS, index=pd.Index([], dtype=str, name="analyte"), dtype=str
-        )
+        analytes = pd.DataFrame(columns=ANALYTE_COLUMNS, index=pd.Index([], dtype=str, name="analyte"), dtype=str)
         return cls(np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32), analytes)
 
     def take(self, rows: Ints | Bools) -> Self:

@@ -79,15 +79,11 @@ class Cohort:
             "analyte": pd.Categorical.from_codes(analyte, assays.analytes.index),
             "value": assays.values[sample, analyte],
         }
-        return pd.DataFrame(
-            table | {name: pd.Categorical(column)[analyte] for name, column in assays.analytes.items()}
-        )
+        return pd.DataFrame(table | {name: pd.Categorical(column)[analyte] for name, column in assays.analytes.items()})
 
     def checksum(self) -> str:
         """SHA-256 of the content, whatever files it came in."""
-        digest = hashlib.sha256(
-            pd.util.hash_pandas_object(self.visit_table(), index=False).to_numpy().tobytes()
-        )
+        digest = hashlib.sha256(pd.util.hash_pandas_object(self.visit_table(), index=False).to_numpy().tobytes())
         digest.update("\n".join(self.assays.analytes.index).encode())
         for array in (self.assays.patient.astype(np.int64), self.assays.month, self.assays.values):
             digest.update(np.ascontiguousarray(array).data)

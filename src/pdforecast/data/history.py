@@ -84,9 +84,7 @@ class History:
 
         def latest(visits: Visits) -> Floats:
             score = visits.scores_in(state)[:, MOTOR]
-            return visits.carry_forward(
-                np.column_stack([score, np.where(np.isnan(score), np.nan, visits.month)])
-            )
+            return visits.carry_forward(np.column_stack([score, np.where(np.isnan(score), np.nan, visits.month)]))
 
         score, month = self.running(latest).T
         return np.where(self.month - month <= STALE_MONTHS, score, np.nan)
@@ -130,9 +128,7 @@ class History:
         columns = assays.analytes.index.get_indexer(list(analytes))
         assayed = columns >= 0
         _check_scales(assays.analytes["scale"].iloc[columns[assayed]], np.asarray(scales)[assayed].tolist())
-        log2 = np.full(
-            (len(assays) + 1, len(columns)), np.nan, np.float32
-        )  # the extra row stands for no sample
+        log2 = np.full((len(assays) + 1, len(columns)), np.nan, np.float32)  # the extra row stands for no sample
         log2[:-1, assayed] = assays.log2(columns[assayed])
         rows = latest_at_or_before(assays.patient, assays.month, self.patient, self.month)
         return Sample(np.append(assays.month, np.nan)[rows], log2[rows], assayed)

@@ -94,9 +94,7 @@ def _holds_only_simulated_data(folder: Path) -> bool:
 def _check_size(patients: int, analytes: int, biomarker: float, controls: float, visits: int | None) -> None:
     rows = patients * (15 if visits is None else visits)
     if patients < 1 or not 1 <= rows <= MOST_VISITS:
-        raise InputError(
-            f"{patients} patients would make {rows} visits. Ask for 1 to {MOST_VISITS:,} visits."
-        )
+        raise InputError(f"{patients} patients would make {rows} visits. Ask for 1 to {MOST_VISITS:,} visits.")
     if not 0 <= analytes * rows // 4 <= MOST_ASSAY_VALUES or analytes < 0:
         raise InputError(f"analytes is {analytes}. Give 0 to {4 * MOST_ASSAY_VALUES // rows:,} at this size.")
     if not abs(biomarker) <= 20 or (biomarker and not analytes):
@@ -184,20 +182,13 @@ def _draw_assays(people: _People, visits: Visits, analytes: int, rng: Generator)
     def normal(*shape: int) -> Floats:
         return rng.standard_normal(shape, dtype=np.float32)
 
-    trait = 0.6 * normal(len(people.control), protein[-1] + 1)[:, protein] + 0.8 * normal(
-        len(people.control), analytes
-    )
+    trait = 0.6 * normal(len(people.control), protein[-1] + 1)[:, protein] + 0.8 * normal(len(people.control), analytes)
     trait[:, 0] = people.biomarker
     typical = rng.uniform(11.5, 20, analytes).astype(np.float32)
     typical[0] = 17
     values = np.empty((len(patient), analytes), np.float32)
     for rows in np.array_split(np.arange(len(patient)), 1 + values.size // 2**22):
-        log2 = (
-            typical
-            + 0.6 * trait[patient[rows]]
-            + 0.2 * normal(len(rows), analytes)
-            + 0.2 * normal(len(rows), 1)
-        )
+        log2 = typical + 0.6 * trait[patient[rows]] + 0.2 * normal(len(rows), analytes) + 0.2 * normal(len(rows), 1)
         values[rows] = np.where(log2 + 0.7 * normal(len(rows), analytes) > 12, np.exp2(log2).round(), np.nan)
     taken = np.flatnonzero(~np.isnan(values).all(axis=1))
     return Assays(patient, visits.month[sampled], values, _analyte_table(protein)).take(taken)
@@ -206,9 +197,7 @@ def _draw_assays(people: _People, visits: Visits, analytes: int, rng: Generator)
 def _analyte_table(protein: Ints) -> pd.DataFrame:
     proteins = [f"SIM{number + 1:06d}" for number in protein]
     names = [f"{name}_{'ABCD'[index % PEPTIDES_PER_PROTEIN]}" for index, name in enumerate(proteins)]
-    return pd.DataFrame(
-        {"kind": PEPTIDE, "protein": proteins, "scale": LINEAR}, pd.Index(names, name="analyte")
-    )
+    return pd.DataFrame({"kind": PEPTIDE, "protein": proteins, "scale": LINEAR}, pd.Index(names, name="analyte"))
 
 
 def _patient_table(people: _People) -> pd.DataFrame:

@@ -66,9 +66,7 @@ def _nearest_later(visits: Visits, gap: float) -> Ints:
     """For each visit, the later scored visit nearest to `gap` months on (the earlier of a tie), or -1."""
     scored = np.flatnonzero(~np.isnan(visits.scores).all(axis=1))
     aim = visits.month + gap
-    before = (
-        np.searchsorted(visits.patient[scored] + 1j * visits.month[scored], visits.patient + 1j * aim) - 1
-    )
+    before = np.searchsorted(visits.patient[scored] + 1j * visits.month[scored], visits.patient + 1j * aim) - 1
     candidates = np.append(scored, -1)[np.stack([before, before + 1])]
     valid = (candidates > np.arange(len(visits))) & (candidates <= visits.last)
     miss = np.where(valid, np.abs(visits.month[candidates] - aim), np.inf)

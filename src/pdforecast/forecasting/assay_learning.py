@@ -38,9 +38,7 @@ class Errors:
     def rmse(self, correction: Floats | float = 0.0) -> Floats:
         """Of each part that is ever scored, after that correction. NaN for the others."""
         scored = np.isfinite(self.residuals).sum(axis=0)
-        return np.sqrt(
-            np.nansum((self.residuals - correction) ** 2, axis=0) / np.where(scored, scored, np.nan)
-        )
+        return np.sqrt(np.nansum((self.residuals - correction) ** 2, axis=0) / np.where(scored, scored, np.nan))
 
     def take(self, rows: Bools) -> Self:
         names = ("sample", "patient", "months_ahead", "residuals")
@@ -127,14 +125,9 @@ def _screen(errors: Errors, training: Bools) -> Floats:
 
     def screen_block(log2: Floats) -> list[Floats]:
         present, level = (~np.isnan(log2)).astype(float), np.nan_to_num(log2).astype(float)
-        level_pull, present_pull = (
-            (pull @ x).reshape(len(PARTS), len(patients), -1) for x in (level, present)
-        )
+        level_pull, present_pull = ((pull @ x).reshape(len(PARTS), len(patients), -1) for x in (level, present))
         seen = weight @ present
-        mean, share = (
-            weight @ level / seen.clip(min=1e-12),
-            seen / weight.sum(2, keepdims=True).clip(min=1e-12),
-        )
+        mean, share = (weight @ level / seen.clip(min=1e-12), seen / weight.sum(2, keepdims=True).clip(min=1e-12))
         return [_z(member, level_pull, present_pull, mean), _z(member, present_pull, total_pull, share)]
 
     width = max(1, BLOCK_VALUES // samples)

@@ -59,9 +59,7 @@ def fit_calibration(pairs: Pairs, point: Floats) -> State:
             known, name = ~np.isnan(observed), channel(outcome, state)
             if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_PATIENTS:
                 anchor, design = _design(context, point, outcome)
-                fitted = _maximise_likelihood(
-                    anchor[known], design[known], observed[known], OUTCOME_MAXIMA[outcome]
-                )
+                fitted = _maximise_likelihood(anchor[known], design[known], observed[known], OUTCOME_MAXIMA[outcome])
                 calibration |= nest(name, fitted)
     return calibration
 
@@ -140,14 +138,10 @@ def _maximise_likelihood(anchor: Floats, design: Floats, observed: Floats, maxim
 def _bins(observed: Floats, maximum: int) -> Floats:
     """(2, rows) edges, on the root scale, of the whole score observed. The end bins are open."""
     whole, far = np.floor(observed + 0.5), 1e3
-    return np.stack(
-        [np.where(whole > 0, root(whole - 0.5), -far), np.where(whole < maximum, root(whole + 0.5), far)]
-    )
+    return np.stack([np.where(whole > 0, root(whole - 0.5), -far), np.where(whole < maximum, root(whole + 0.5), far)])
 
 
-def _penalised_loss(
-    flat: Floats, design: Floats, bins: Floats, is_zero: Floats, prior: Floats
-) -> tuple[float, Floats]:
+def _penalised_loss(flat: Floats, design: Floats, bins: Floats, is_zero: Floats, prior: Floats) -> tuple[float, Floats]:
     """The mean negative log posterior and its gradient. `bins` are relative to the point forecast."""
     weights = flat.reshape(prior.shape)
     shift, log_scale, log_odds = weights.T @ design.T
@@ -158,10 +152,7 @@ def _penalised_loss(
     likelihood = zero * is_zero + (1 - zero) * mass + 1e-12
     slopes = [
         (1 - zero) * (density[0] - density[1]) / scale,
-        (1 - zero)
-        * (density[0] * z[0] - density[1] * z[1])
-        * (log_scale > _NARROWEST)
-        * (log_scale < _WIDEST),
+        (1 - zero) * (density[0] * z[0] - density[1] * z[1]) * (log_scale > _NARROWEST) * (log_scale < _WIDEST),
         zero * (1 - zero) * (is_zero - mass),
     ]
     pull = _PRIOR_STRENGTH * (weights - prior) * _prior_weights(prior.shape[0])

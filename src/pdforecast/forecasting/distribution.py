@@ -92,7 +92,5 @@ class ScoreDistribution:
         result = np.empty(len(self.location))
         for start in range(0, len(result), size):
             rows = slice(start, start + size)
-            result[rows] = reduce(
-                logistic((self.location[rows, None] - edges) / self.scale[rows, None]), rows
-            )
+            result[rows] = reduce(logistic((self.location[rows, None] - edges) / self.scale[rows, None]), rows)
         return result

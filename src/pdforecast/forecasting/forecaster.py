@@ -15,13 +15,7 @@ from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
-from pdforecast.forecasting.calibration import (
-    FEWEST_PATIENTS,
-    calibrated,
-    channel,
-    context_of,
-    outcome_values,
-)
+from pdforecast.forecasting.calibration import FEWEST_PATIENTS, calibrated, channel, context_of, outcome_values
 from pdforecast.forecasting.distribution import ScoreDistribution
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.support import notes
@@ -86,10 +80,7 @@ class Forecaster:
         that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
         """
         question = Question.of(horizons, level, state, thresholds)
-        tables = [
-            self._forecast_table(batch, question)
-            for batch in _batches(as_cohort(data), len(question.horizons))
-        ]
+        tables = [self._forecast_table(batch, question) for batch in _batches(as_cohort(data), len(question.horizons))]
         return pd.concat(tables, ignore_index=True)
 
     def save(self, path: Destination) -> None:
@@ -100,9 +91,7 @@ class Forecaster:
         for section in _SECTIONS:
             arrays |= nest(section, getattr(self, section))
         settings = {member.name: asdict(member.model) for member in self.members}
-        model_file.write(
-            Path(path), {"model": self.name, "members": settings, "provenance": self.provenance}, arrays
-        )
+        model_file.write(Path(path), {"model": self.name, "members": settings, "provenance": self.provenance}, arrays)
 
     def point(self, past: History, months_ahead: Floats) -> Floats:
         """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
@@ -113,9 +102,7 @@ class Forecaster:
             point = point + assay_correction(self.assay_effect, past, months_ahead)
         return np.clip(point, 0, MAXIMA)
 
-    def predict(
-        self, past: History, months_ahead: Floats, state: Medication | None = None
-    ) -> dict[str, Prediction]:
+    def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
         """Each outcome's distribution, for any origins at their own horizons."""
         point, context = self.point(past, months_ahead), context_of(past, months_ahead, state)
         means, predictions = point.copy(), {}
@@ -185,9 +172,7 @@ def load(path: Destination) -> Forecaster:
     with model_file.opened(Path(path)) as (manifest, arrays):
         members = tuple(_member(name, settings, arrays) for name, settings in manifest["members"].items())
         effect, calibration, support = (unnest(section, arrays) for section in _SECTIONS)
-        forecaster = Forecaster(
-            manifest["model"], members, effect, calibration, support, manifest["provenance"]
-        )
+        forecaster = Forecaster(manifest["model"], members, effect, calibration, support, manifest["provenance"])
         _rehearse(forecaster)
     return forecaster
 

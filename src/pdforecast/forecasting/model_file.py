@@ -50,9 +50,7 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
             _check_size(archive.infolist())
             manifest = json.loads(archive.read(MANIFEST))
             _check_version(manifest)
-            arrays = {
-                name: _read_array(archive, name, **layout) for name, layout in manifest["arrays"].items()
-            }
+            arrays = {name: _read_array(archive, name, **layout) for name, layout in manifest["arrays"].items()}
         if manifest.pop("checksum") != _checksum(manifest, arrays):
             raise ValueError("its content does not match its checksum")
         yield manifest, arrays
@@ -64,9 +62,7 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
         ) from error
     except _DAMAGE as error:
         reason = " ".join(str(error).split())[:120]
-        raise InputError(
-            f"{path} is damaged or is not a model file ({reason}). Restore it, or fit again."
-        ) from error
+        raise InputError(f"{path} is damaged or is not a model file ({reason}). Restore it, or fit again.") from error
 
 
 def _checksum(manifest: dict[str, Any], arrays: State) -> str:

@@ -30,8 +30,7 @@ def notes(
     last = past.last_scores()
     by_part = {
         "no observed score": np.isnan(last),
-        "last score outside the training range": (last < support["scores"][0])
-        | (last > support["scores"][1]),
+        "last score outside the training range": (last < support["scores"][0]) | (last > support["scores"][1]),
     }
     if state:
         unexamined = np.isnan(past.last_motor_score(state))[:, None] & (np.arange(len(PARTS)) == MOTOR)
@@ -42,18 +41,13 @@ def notes(
     }
     flags |= {text: flag[:, None] for text, flag in _origin_flags(support, past, months_ahead).items()}
     code = np.sum(np.broadcast_arrays(*(flag << bit for bit, flag in enumerate(flags.values()))), axis=0)
-    texts = [
-        "; ".join(text for bit, text in enumerate(flags) if each >> bit & 1)
-        for each in range(2 ** len(flags))
-    ]
+    texts = ["; ".join(text for bit, text in enumerate(flags) if each >> bit & 1) for each in range(2 ** len(flags))]
     return pd.Categorical.from_codes(code.ravel(), texts)
 
 
 def _origin_flags(support: State, past: History, months_ahead: Floats) -> dict[str, Bools]:
     shortest, longest = support["gaps"]
-    outside = (months_ahead < shortest - match_window(shortest)) | (
-        months_ahead > longest + match_window(longest)
-    )
+    outside = (months_ahead < shortest - match_window(shortest)) | (months_ahead > longest + match_window(longest))
     levels = unnest("covariates", support)
     distance = np.abs(past.baseline(lambda table: covariate_values(levels, table)) - levels["centre"])
     unusual = (distance > FURTHEST * levels["spread"]) & (levels["levels"] == "")

@@ -66,9 +66,7 @@ def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Fl
     require_follow_up(training_pairs(cohort), FEWEST_PATIENTS, "cross-validate")
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
     fits = _cross_fit(cohort, models, pairs, fold, seed, whole=False)
-    return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[
-        pairs.past.patient
-    ]
+    return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[pairs.past.patient]
 
 
 def members_of(name: str) -> tuple[str, ...]:
@@ -124,15 +122,12 @@ def _fit_without(
     return {}, model.predict(state, pairs.past.take(unseen), pairs.months_ahead[unseen])
 
 
-def _assemble(
-    name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pairs, fold: Ints, seed: int
-) -> Forecaster:
+def _assemble(name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pairs, fold: Ints, seed: int) -> Forecaster:
     chosen = {member: fits[member] for member in members_of(name)}
     forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
     weights = ensemble_weights(forecasts, pairs)
     members = tuple(
-        Member(key, fit.model, fit.state, row)
-        for (key, fit), row in zip(chosen.items(), weights, strict=True)
+        Member(key, fit.model, fit.state, row) for (key, fit), row in zip(chosen.items(), weights, strict=True)
     )
     point = np.einsum("mp,mrp->rp", weights, forecasts).clip(0, MAXIMA)
     decisions = [*_describe_weights(members), *_describe_unseen_parts(pairs)]
@@ -142,9 +137,7 @@ def _assemble(
         effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient])
         point, decisions = (point + correction).clip(0, MAXIMA), [*decisions, decision]
     provenance = _provenance(cohort, seed) | {"decisions": decisions}
-    return Forecaster(
-        name, members, effect, fit_calibration(pairs, point), fit_support(cohort, pairs), provenance
-    )
+    return Forecaster(name, members, effect, fit_calibration(pairs, point), fit_support(cohort, pairs), provenance)
 
 
 def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:

@@ -54,13 +54,9 @@ class Boosting:
 def _inputs(state: State, past: History, months_ahead: Floats) -> tuple[Floats, Floats]:
     """The mixed model's forecast, and features that say where the recent scores depart from it."""
     outlook = _SMOOTHER.outlook(unnest("mixed", state), past, months_ahead)
-    summaries, others = np.split(
-        lag_features(state, past, months_ahead), [len(SUMMARIES) * len(PARTS)], axis=1
-    )
+    summaries, others = np.split(lag_features(state, past, months_ahead), [len(SUMMARIES) * len(PARTS)], axis=1)
     decayed, last, *_ = np.split(summaries, len(SUMMARIES), axis=1)
-    return outlook.expected, np.column_stack(
-        [*outlook, decayed - outlook.expected, last - outlook.expected, others]
-    )
+    return outlook.expected, np.column_stack([*outlook, decayed - outlook.expected, last - outlook.expected, others])
 
 
 def _spread(level: Floats) -> Floats:

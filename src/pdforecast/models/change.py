@@ -29,5 +29,3 @@ def training_changes(train: Cohort, rng: Generator) -> Changes:
 def anchor(features: Floats) -> Floats:
     """The decayed means. A model that has learnt nothing forecasts these, which is already a fair forecast."""
     return features[:, : len(PARTS)]
-
-

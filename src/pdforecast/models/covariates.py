@@ -16,12 +16,7 @@ def fit_covariates(covariates: pd.DataFrame) -> State:
     columns = [(str(name), level) for name in sorted(covariates) for level in _levels(covariates[name])]
     names, levels = np.array(columns, dtype=str).reshape(-1, 2).T
     raw = pd.DataFrame(covariate_values({"names": names, "levels": levels}, covariates))
-    return {
-        "names": names,
-        "levels": levels,
-        "centre": raw.mean().to_numpy(float),
-        "spread": raw.std().to_numpy(float),
-    }
+    return {"names": names, "levels": levels, "centre": raw.mean().to_numpy(float), "spread": raw.std().to_numpy(float)}
 
 
 def encode_covariates(state: State, covariates: pd.DataFrame) -> Floats:
@@ -33,9 +28,7 @@ def encode_covariates(state: State, covariates: pd.DataFrame) -> Floats:
 def covariate_values(state: State, covariates: pd.DataFrame) -> Floats:
     """(patients, columns) in their own units, with NaN for what is missing."""
     values = np.full((len(covariates), len(state["names"])), np.nan)
-    for index, (name, level) in enumerate(
-        zip(state["names"].tolist(), state["levels"].tolist(), strict=True)
-    ):
+    for index, (name, level) in enumerate(zip(state["names"].tolist(), state["levels"].tolist(), strict=True)):
         if name in covariates and covariates[name].notna().any():
             values[:, index] = _as_numbers(covariates[name], level)
     return values

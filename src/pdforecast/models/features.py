@@ -57,9 +57,7 @@ def lag_features(state: State, past: History, months_ahead: Floats) -> Floats:
     history = past.running(lambda visits: _summarise(visits, state["typical"]))
     levels = unnest("covariates", state)
     covariates = past.baseline(lambda table: covariate_values(levels, table))
-    return np.column_stack(
-        [history, months_ahead, np.where(np.isnan(covariates), levels["centre"], covariates)]
-    )
+    return np.column_stack([history, months_ahead, np.where(np.isnan(covariates), levels["centre"], covariates)])
 
 
 def decayed_mean(visits: Visits, values: Floats) -> Floats:

@@ -72,12 +72,8 @@ class Kan:
             self.weight_decay,
             self.smoothness,
         )
-        learn, stop = (
-            engine.Examples(examples.inputs[rows], examples.targets[rows]) for rows in (~held, held)
-        )
-        return engine.train(
-            engine.Architecture(self.hidden, self.grid, skip=True), training, learn, stop, rng
-        )
+        learn, stop = (engine.Examples(examples.inputs[rows], examples.targets[rows]) for rows in (~held, held))
+        return engine.train(engine.Architecture(self.hidden, self.grid, skip=True), training, learn, stop, rng)
 
 
 def side_by_side(networks: list[State]) -> State:
@@ -85,14 +81,10 @@ def side_by_side(networks: list[State]) -> State:
     count, layers = len(networks), [name for name in networks[0] if name.startswith("spline_")]
     merged = {"skip": np.mean([network["skip"] for network in networks], axis=0)}
     for name in layers:
-        edges = np.einsum(
-            "nicj,nm->nicmj", [network[name] for network in networks], np.eye(count, dtype=np.float32)
-        )
+        edges = np.einsum("nicj,nm->nicmj", [network[name] for network in networks], np.eye(count, dtype=np.float32))
         if name == layers[0]:
             edges = edges.sum(axis=0, keepdims=True)
         if name == layers[-1]:
             edges = edges.sum(axis=3, keepdims=True) / count
-        merged[name] = np.ascontiguousarray(
-            edges.reshape(-1, edges.shape[2], edges.shape[3] * edges.shape[4])
-        )
+        merged[name] = np.ascontiguousarray(edges.reshape(-1, edges.shape[2], edges.shape[3] * edges.shape[4]))
     return merged

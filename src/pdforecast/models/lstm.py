@@ -14,13 +14,7 @@ from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
 from pdforecast.models.covariates import encode_covariates, fit_covariates
 from pdforecast.models.features import decayed_mean
-from pdforecast.models.neural.examples import (
-    decode_targets,
-    encode_horizon,
-    encode_targets,
-    fit_targets,
-    split_pairs,
-)
+from pdforecast.models.neural.examples import decode_targets, encode_horizon, encode_targets, fit_targets, split_pairs
 from pdforecast.models.neural.recurrent import layers, training
 from pdforecast.models.neural.recurrent.layers import Weights
 from pdforecast.models.neural.recurrent.packing import Batch, Sequences
@@ -43,9 +37,7 @@ class CausalLstm:
         weights = layers.new_recurrent("lstm", inputs, self.hidden, 4, rng)
         return weights | layers.new_dense("output", self.hidden + inputs, len(PARTS), rng, gain=0), {}
 
-    def apply(
-        self, weights: Weights, moments: Weights, batch: Batch, key: Array | None
-    ) -> tuple[Array, Weights]:
+    def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
         values = layers.recurrent(layers.lstm_cell, weights, "lstm", batch.inputs, batch.first)
         values = jnp.concatenate([layers.dropout(values, self.dropout, key), batch.inputs], axis=-1)
         return layers.dense(weights, "output", values) + batch.inputs[..., : len(PARTS)], moments
@@ -101,7 +93,5 @@ def _visit_inputs(state: State, visits: Visits) -> Floats:
     gap = np.where(visits.rank > 0, np.diff(visits.month, prepend=0), 0)
     years = np.column_stack([gap, visits.month - visits.month[visits.first]]) / 12
     states = [visits.state == Medication.ON, visits.state == Medication.OFF]
-    inputs = np.column_stack(
-        [level, scores - level, np.isnan(scores), np.isnan(level), *states, np.log1p(years)]
-    )
+    inputs = np.column_stack([level, scores - level, np.isnan(scores), np.isnan(level), *states, np.log1p(years)])
     return np.nan_to_num(inputs)

@@ -64,8 +64,5 @@ def encode_inputs(state: State, raw: Floats) -> Floats:
 
 def _lags(visits: Visits) -> Floats:
     known = visits.carry_forward(visits.scores)
-    lags = [
-        np.where(visits.rank[:, None] >= back, np.roll(known, back, axis=0), np.nan)
-        for back in range(len(LAGS))
-    ]
+    lags = [np.where(visits.rank[:, None] >= back, np.roll(known, back, axis=0), np.nan) for back in range(len(LAGS))]
     return np.column_stack([*lags, visits.month - visits.month[visits.first]])

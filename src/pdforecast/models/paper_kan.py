@@ -35,12 +35,7 @@ class PaperKan:
         state = paper_inputs.fit_inputs(train, rng)
         examples, held_out = (self._examples(state, pairs) for pairs in split_pairs(train, rng))
         training = kan.Training(
-            self.learning_rate,
-            self.batch_size,
-            self.max_epochs,
-            self.patience,
-            self.dropout,
-            self.weight_decay,
+            self.learning_rate, self.batch_size, self.max_epochs, self.patience, self.dropout, self.weight_decay
         )
         return state | nest("network", kan.train(ARCHITECTURE, training, examples, held_out, rng))
 

@@ -38,13 +38,9 @@ class AttentiveLstm:
         weights |= layers.new_dense("output", 16, len(PARTS), rng)
         return weights, layers.new_moments("norm_32", 32) | layers.new_moments("norm_16", 16)
 
-    def apply(
-        self, weights: Weights, moments: Weights, batch: Batch, key: Array | None
-    ) -> tuple[Array, Weights]:
+    def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
         values = _read_both_ways(weights, batch, key)
-        scores = layers.dense(
-            weights, "attention/score", jnp.tanh(layers.dense(weights, "attention/hidden", values))
-        )
+        scores = layers.dense(weights, "attention/score", jnp.tanh(layers.dense(weights, "attention/hidden", values)))
         values = jax.nn.glu(layers.dense(weights, "dense_64", layers.attend(values, scores, batch.owner)))
         origins = None if key is None else batch.last
         values, wide = layers.batch_norm(weights, "norm_32", values, moments["norm_32"], origins)

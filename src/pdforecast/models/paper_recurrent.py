@@ -31,8 +31,7 @@ class PaperRecurrent(training.Training):
         state = paper_inputs.fit_inputs(train, rng)
         examples, held_out = (
             training.Examples(
-                paper_sequences(state, pairs.past, pairs.months_ahead),
-                encode_targets(state, pairs.later.scores),
+                paper_sequences(state, pairs.past, pairs.months_ahead), encode_targets(state, pairs.later.scores)
             )
             for pairs in split_pairs(train, rng)
         )

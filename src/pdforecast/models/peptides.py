@@ -82,9 +82,7 @@ def peptide_presence(state: State, past: History) -> Floats:
 def _shifts(cohort: Cohort, samples: ScoredSamples, columns: Ints) -> pd.DataFrame:
     patient = cohort.assays.patient[samples.rows]
     present = ~np.isnan(cohort.assays.values[np.ix_(samples.rows, columns)])
-    patients = [
-        np.logical_or.reduceat(side, patient_starts(patient)).sum(axis=0) for side in (present, ~present)
-    ]
+    patients = [np.logical_or.reduceat(side, patient_starts(patient)).sum(axis=0) for side in (present, ~present)]
     varied = np.minimum(*patients) >= FEWEST_PATIENTS
     present = present[:, varied]
     with_it, without = (samples.total @ side / side.sum(axis=0) for side in (present, ~present))

@@ -25,9 +25,7 @@ class DenseRnn:
         weights |= layers.new_dense("dense", HIDDEN, DENSE, rng)
         return weights | layers.new_dense("output", DENSE, len(PARTS), rng), {}
 
-    def apply(
-        self, weights: Weights, moments: Weights, batch: Batch, key: Array | None
-    ) -> tuple[Array, Weights]:
+    def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
         values = layers.recurrent(layers.tanh_cell, weights, "rnn", batch.inputs, batch.first)
         values = jax.nn.relu(layers.dense(weights, "dense", layers.dropout(values, DROPOUT, key)))
         return layers.dense(weights, "output", values), moments

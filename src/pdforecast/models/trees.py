@@ -16,9 +16,7 @@ from pdforecast.scale import PARTS
 _REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
-def fit_trees(
-    features: Floats, targets: Floats, parameters: dict[str, Any], rounds: int, rng: Generator
-) -> State:
+def fit_trees(features: Floats, targets: Floats, parameters: dict[str, Any], rounds: int, rng: Generator) -> State:
     """One ensemble for each part, on the rows where its target is known. Features must be finite."""
     state: State = {}
     for part, target in zip(PARTS, targets.T, strict=True):
@@ -77,27 +75,18 @@ def _nodes(tree: dict[str, str], weight: float) -> Floats:
     children = splits[:, 2:]
     splits[:, 2:] = np.where(children < 0, len(splits) - children - 1, children)  # leaf k is child -k - 1
     values = weight * np.array(tree["leaf_value"].split(), dtype=float)
-    return np.vstack(
-        [splits, np.column_stack([np.full(len(values), -1), values, np.zeros((len(values), 2))])]
-    )
+    return np.vstack([splits, np.column_stack([np.full(len(values), -1), values, np.zeros((len(values), 2))])])
 
 
 def _checked(trees: State, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:
     """The compiled walk checks no bounds, so every path must stay inside the arrays and lead onward."""
     roots, feature, children = (trees[name].astype(np.int64) for name in ("roots", "feature", "children"))
     count = len(feature)
-    if (roots.ndim, feature.shape, trees["value"].shape, children.shape) != (
-        1,
-        (count,),
-        (count,),
-        (count, 2),
-    ):
+    if (roots.ndim, feature.shape, trees["value"].shape, children.shape) != (1, (count,), (count,), (count, 2)):
         raise ValueError("the arrays of a tree ensemble disagree in shape")
     onward = (children > np.arange(count)[:, None]) & (children < count)
     if not (
-        onward[feature >= 0].all()
-        and np.all(feature < features.shape[1])
-        and np.all((roots >= 0) & (roots < count))
+        onward[feature >= 0].all() and np.all(feature < features.shape[1]) and np.all((roots >= 0) & (roots < count))
     ):
         raise ValueError("a tree points outside its ensemble")
     return roots, feature, trees["value"].astype(np.float64), children

@@ -57,9 +57,7 @@ def read_cohort(
     assay_scale: "linear" or "log2", for assay tables that do not say.
     """
     wanted = None if covariates is None else _as_list(covariates)
-    reading = Reading(
-        Options(columns or {}, wanted, date_order, events or {}, _as_list(missing), assay_scale)
-    )
+    reading = Reading(Options(columns or {}, wanted, date_order, events or {}, _as_list(missing), assay_scale))
     sheets = reading.open(data, "cohort")
     sheets += [] if any(map(is_clinical, sheets)) else reading.open_subfolders(data)
     given = None if assays is None else [_open_assays(source, reading) for source in _as_list(assays)]
@@ -72,9 +70,7 @@ def read_cohort(
     companions = clinical.companions or [reading.load(sheet) for sheet in sheets if is_companion(sheet)]
     patients = read_baseline(clinical, companions, calendar)
     measured = _read_assays(sheets, given, listed, calendar, reading)
-    return Cohort(
-        patients, visits, measured, reading.files(), make_account(reading.tables, reading.skipped())
-    )
+    return Cohort(patients, visits, measured, reading.files(), make_account(reading.tables, reading.skipped()))
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -98,9 +94,7 @@ def _check_mapping(reading: Reading) -> None:
             and not any(sheet.find(name) == role or sdtm.holds(sheet) for sheet in reading.sheets)
         ):
             sheet = max(reading.sheets, key=lambda sheet: len(sheet.claims))
-            raise InputError(
-                f"--columns has {role}={name}, but {sheet.name} has only {sheet.outline}. Check the name."
-            )
+            raise InputError(f"--columns has {role}={name}, but {sheet.name} has only {sheet.outline}. Check the name.")
 
 
 def _read_assays(

@@ -4,15 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from pdforecast.readers.items import (
-    MOTOR_OFF,
-    MOTOR_ON,
-    PATIENT_HALF,
-    RATER_HALF,
-    RATINGS,
-    SECTIONS,
-    item_named,
-)
+from pdforecast.readers.items import MOTOR_OFF, MOTOR_ON, PATIENT_HALF, RATER_HALF, RATINGS, SECTIONS, item_named
 from pdforecast.readers.names import key, snake
 
 PATIENT, MONTH, DATE, EVENT, STATE = "patient_id", "visit_month", "visit_date", "event", "state"
@@ -49,8 +41,7 @@ _SPELLINGS = {
     "updrs_4": "np4tot",
     MOTOR_ON: "np3tot_on",
     MOTOR_OFF: "np3tot_off",
-    "age": "age_at_baseline baseline_age age_bl enroll_age age_at_enrolment age_at_enrollment age_years "
-    "age_at_visit",
+    "age": "age_at_baseline baseline_age age_bl enroll_age age_at_enrolment age_at_enrollment age_years age_at_visit",
     "sex": "gender",
     "education": "educyrs education_years years_of_education education_level_years educ",
     "disease_duration": "duration_yrs disease_duration_years years_since_diagnosis pd_duration",
@@ -81,9 +72,7 @@ _PART = re.compile(
     rf"(?:(on|off)?(?:mds)?updrs(?:part|pt|p)?|(?:mds)?part)(iv|i{{1,3}}|[1-4]){_FILLER}(on|off)?{_FILLER}"
 )
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
-_VISIT_DATE = re.compile(
-    r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)"
-)
+_VISIT_DATE = re.compile(r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)")
 _PLATFORM = re.compile(r"oid\d{5}|olinkid|proteingroup|(majority)?proteinids|qstestcd")
 
 
@@ -110,6 +99,4 @@ def meaning(name: str) -> str | None:
 
 def is_row_number(name: str) -> bool:
     """Whether this is a name that pandas, R or a blank header gives to a column of row numbers."""
-    return bool(
-        re.fullmatch(r"unnamed\d*|column\d+|x1?|1|index|(index)?level\d|row(names?|number|id)?", key(name))
-    )
+    return bool(re.fullmatch(r"unnamed\d*|column\d+|x1?|1|index|(index)?level\d|row(names?|number|id)?", key(name)))

@@ -65,9 +65,7 @@ RATINGS = frozenset(item for section in SECTIONS.values() for item in section.it
 _PPMI_NAMES = [f"np{part}{name.lower()}" for part, names in enumerate(_PPMI, 1) for name in names.split()]
 _FROM_PPMI = dict(zip(_PPMI_NAMES, ITEMS, strict=True)) | {"pn3rigrl": "upd2303d"}  # misspelt in old files
 _CODED = re.compile(r"(?:code_)?(upd2\d{3}[a-e]?)(?:_|$)")
-_NUMBERED = re.compile(
-    r"(?:(?:mds_?updrs|updrs|mds)_?(?:part|item|p|q)?_?)?([1-4])_(\d\d?)([a-z]*)(?:_|$)(.*)"
-)
+_NUMBERED = re.compile(r"(?:(?:mds_?updrs|updrs|mds)_?(?:part|item|p|q)?_?)?([1-4])_(\d\d?)([a-z]*)(?:_|$)(.*)")
 _HANDS_ON = ("upd2303", "upd2312")  # rigidity and postural stability, which a remote visit never rates
 
 
@@ -96,8 +94,7 @@ def has_whole_part(columns: Collection[str]) -> bool:
     scorable = {
         name
         for name, section in SECTIONS.items()
-        if name in columns
-        or sum(item not in columns for item in section.items) <= section.most_always_missing
+        if name in columns or sum(item not in columns for item in section.items) <= section.most_always_missing
     }
     return len(scorable) > 1 or bool(scorable - {RATER_HALF, PATIENT_HALF})
 
@@ -130,9 +127,7 @@ def add_up(ratings: pd.DataFrame) -> Totals:
 
 def _join_halves(stated: Floats, rater: Floats, patient: Floats, ratings: pd.DataFrame) -> Floats:
     """Part I from its halves. Where only one of two was given, a stated total is just that half."""
-    both_asked = all(
-        half in ratings or SECTIONS[half].items[0] in ratings for half in (RATER_HALF, PATIENT_HALF)
-    )
+    both_asked = all(half in ratings or SECTIONS[half].items[0] in ratings for half in (RATER_HALF, PATIENT_HALF))
     trusted = ~np.isnan(stated) & ~(both_asked & (np.isnan(rater) != np.isnan(patient)))
     return np.where(trusted, stated, rater + patient)
 

@@ -56,15 +56,11 @@ class Reading:
             return []
         folder = Path(source).expanduser()
         files = _list_tables(folder, "*/*", "*/*/*")
-        return (
-            self._open_all(files, folder) if any("mdsupdrspart" in key(file.name) for file in files) else []
-        )
+        return self._open_all(files, folder) if any("mdsupdrspart" in key(file.name) for file in files) else []
 
     def _open_all(self, files: list[Path], folder: Path) -> list[Sheet]:
         if len(files) > MOST_FILES:
-            raise InputError(
-                f"{folder} has {len(files):,} tables, but the limit is {MOST_FILES:,}. Give one file."
-            )
+            raise InputError(f"{folder} has {len(files):,} tables, but the limit is {MOST_FILES:,}. Give one file.")
         return self._found([sheet for file in files for sheet in self._try_file(file)])
 
     def _found(self, sheets: list[Sheet]) -> list[Sheet]:
@@ -89,9 +85,7 @@ class Reading:
                 f"{MOST_ROWS:,} rows and {MOST_CELLS:,} cells. Keep the patients and analytes that you need."
             )
         with explaining(sheet.name):
-            frame = sheet.fetch(
-                [sheet.columns[name] for name in names], {sheet.columns[name] for name in varied}
-            )
+            frame = sheet.fetch([sheet.columns[name] for name in names], {sheet.columns[name] for name in varied})
             cells = {name: _hashable(frame[sheet.columns[name]]) for name in names}
         table = Table(sheet, cells, frame.index, self.options)
         table.drop_clutter()
@@ -120,6 +114,4 @@ def _list_tables(folder: Path, *patterns: str) -> list[Path]:
     """Hidden files and the locks of open workbooks are left out."""
     with explaining(str(folder)):
         paths = (path for pattern in patterns for path in folder.glob(pattern))
-        return sorted(
-            path for path in paths if is_table(path) and path.name[0] not in ".~" and not path.is_dir()
-        )
+        return sorted(path for path in paths if is_table(path) and path.name[0] not in ".~" and not path.is_dir())

@@ -56,9 +56,7 @@ class Report(ABC):
     def _save(self, page: Page, folder: Destination, charts: str | None) -> list[Path]:
         pictures = page.chart_files(charts)
         files: dict[str, Content] = {**self.tables(), PAGE_FILE: page.html()}
-        write_folder(
-            folder, files | {f"{CHART_FOLDER}/{name}": data for name, data in pictures.items()}, self.inputs()
-        )
+        write_folder(folder, files | {f"{CHART_FOLDER}/{name}": data for name, data in pictures.items()}, self.inputs())
         return [Path(folder, name) for name in (*files, *([CHART_FOLDER] if pictures else []))]
 
     def __repr__(self: Any) -> str:

@@ -94,9 +94,7 @@ def _screen(study: BiomarkerStudy) -> Section | None:
     if tests.empty:
         return None
     views = {
-        f"{question.capitalize()}, by {feature}": _volcano(
-            rows, _unit(feature, question), _bar(study, question)
-        )
+        f"{question.capitalize()}, by {feature}": _volcano(rows, _unit(feature, question), _bar(study, question))
         for (feature, question), rows in tests.groupby(["feature", "question"])
     }
     listed = tests[(tests["q"] <= study.fdr) | ~tests.duplicated(["analyte", "question"])]
@@ -135,9 +133,7 @@ def _volcano(tests: pd.DataFrame, unit: str, bar: float) -> View:
     encoded = points.encode(
         x=alt.X("effect:Q", title=unit),
         y=alt.Y(
-            "height:Q",
-            title="−log10 p",
-            scale=alt.Scale(domainMax=1.1 * max(data["height"].max(), -np.log10(bar))),
+            "height:Q", title="−log10 p", scale=alt.Scale(domainMax=1.1 * max(data["height"].max(), -np.log10(bar)))
         ),
         color=alt.Color("part:N", title=None, scale=colours),
         tooltip=[
@@ -153,9 +149,7 @@ def _volcano(tests: pd.DataFrame, unit: str, bar: float) -> View:
 def _readable(tests: pd.DataFrame) -> pd.DataFrame:
     table = tests.replace({"outcome": _NUMERALS})[list(_HEADINGS)].rename(columns=_HEADINGS)
     effects = interval_cells(tests, "effect", "lower", "upper")
-    return table.assign(
-        Question=tests["question"], **{"Effect (95% interval)": effects}, p=tests["p"], q=tests["q"]
-    )
+    return table.assign(Question=tests["question"], **{"Effect (95% interval)": effects}, p=tests["p"], q=tests["q"])
 
 
 def _trajectories(study: BiomarkerStudy) -> Section | None:
@@ -168,9 +162,7 @@ def _trajectories(study: BiomarkerStudy) -> Section | None:
         for rank, ((analyte, part), rows) in enumerate(hits, 1)
     }
     chart = panels(views, height=180).resolve_scale(color="independent", strokeDash="independent")
-    caption = (
-        "Unadjusted means with 95% intervals, by the first sample. Later years hold only those who stayed."
-    )
+    caption = "Unadjusted means with 95% intervals, by the first sample. Later years hold only those who stayed."
     warning = Note("The best of many noise analytes also draw apart. Only discoveries count as evidence.")
     return Section(
         "Trajectories of the top analytes",
@@ -198,18 +190,14 @@ def _stability(gain: AssayGain) -> Section:
         f"The forecast shortlists up to {MOST_FEATURES} features for each part. Folds share most of their "
         f"patients, so even noise recurs in them. The sterner check splits the patients in two, {HALVINGS} "
         "times: a real marker is nearly always shortlisted by both halves, and noise seldom.",
-        Table(table, formats=dict.fromkeys(shares.values(), ".0%"))
-        if len(table)
-        else "No feature was shortlisted.",
+        Table(table, formats=dict.fromkeys(shares.values(), ".0%")) if len(table) else "No feature was shortlisted.",
     )
 
 
 def _methods(study: BiomarkerStudy) -> Section:
     wide = len(study.cohort.assays.analytes) >= SMALLEST_PANEL
     quality = ["the sample’s overall intensity", "its share of analytes present"] if wide else []
-    adjusters = ", ".join(
-        [*study.cohort.patients.columns, "month", *quality, "medication state for part III"]
-    )
+    adjusters = ", ".join([*study.cohort.patients.columns, "month", *quality, "medication state for part III"])
     facts = {
         "Entry": f"At the first visit; {study.eligibility.describe(study.cohort)}",
         "Severity": "The score at the visit of each sample, with each patient weighted equally",

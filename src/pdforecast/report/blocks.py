@@ -95,9 +95,7 @@ class Table(Block):
 
     @cached_property
     def columns(self) -> list[Column]:
-        return [
-            self._column(str(name), values, index) for index, (name, values) in enumerate(self.rows.items())
-        ]
+        return [self._column(str(name), values, index) for index, (name, values) in enumerate(self.rows.items())]
 
     @property
     def narrow(self) -> bool:

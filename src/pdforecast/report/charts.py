@@ -26,9 +26,7 @@ def panels(views: Mapping[str, View], columns: int = 2, height: int | None = Non
     """Small multiples under their titles, filling the page's width. `labels` is room for long row labels."""
     width = min(WIDTH, PAGE_WIDTH // columns - _AXIS_ROOM - labels)
     size = {"width": width} | ({"height": height} if height else {})
-    return alt.concat(
-        *(view.properties(title=title, **size) for title, view in views.items()), columns=columns
-    )
+    return alt.concat(*(view.properties(title=title, **size) for title, view in views.items()), columns=columns)
 
 
 def intervals(
@@ -98,9 +96,7 @@ def lines(
     across = alt.Axis(grid=False, format=_PLAIN, values=list(ticks) if ticks else alt.Undefined)
     up = {"title": y_title, "axis": _axis(spec)}
     base = alt.Chart(data).encode(
-        x=alt.X(
-            "x:Q", title=x_title, axis=across, scale=alt.Scale(zero=False, nice=False, padding=8 * points)
-        )
+        x=alt.X("x:Q", title=x_title, axis=across, scale=alt.Scale(zero=False, nice=False, padding=8 * points))
     )
     base = base.encode(color=series_colour(data["series"], "stroke")) if colour else base
     line = base.encode(y=alt.Y("y:Q", scale=alt.Scale(zero=zero), **up))  # type: ignore[arg-type]
@@ -142,10 +138,7 @@ def predicted_against_observed(predicted: Floats, observed: Floats, unit: str = 
 
 def reliability(table: pd.DataFrame, forecast: str, observed: str, count: str) -> View:
     """Observed shares against forecast chances, as dots sized by `count`."""
-    shares: dict[str, Any] = {
-        "scale": alt.Scale(domain=[0, 1]),
-        "axis": alt.Axis(format="%", values=[0, 0.5, 1]),
-    }
+    shares: dict[str, Any] = {"scale": alt.Scale(domain=[0, 1]), "axis": alt.Axis(format="%", values=[0, 0.5, 1])}
     base = alt.Chart(_pick(table, x=forecast, y=observed, count=count)).encode(
         x=alt.X("x:Q", title="Forecast chance", **shares), y=alt.Y("y:Q", title="Share observed", **shares)
     )
@@ -160,21 +153,13 @@ def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, sp
     """A matrix under its labels. With `limit`, colours diverge from 0 to plus or minus that."""
     rows, columns = list(map(str, matrix.index)), list(map(str, matrix.columns))
     values = matrix.to_numpy(float).ravel()
-    data = pd.DataFrame(
-        {"row": np.repeat(rows, len(columns)), "column": columns * len(rows), "value": values}
-    )
-    data = data.dropna().assign(
-        dark=lambda cells: cells["value"].abs() > 0.55 * (limit or cells["value"].max())
-    )
-    scale = (
-        alt.Scale(domain=[-limit, limit], domainMid=0, interpolate="lab") if limit else alt.Scale(zero=True)
-    )
+    data = pd.DataFrame({"row": np.repeat(rows, len(columns)), "column": columns * len(rows), "value": values})
+    data = data.dropna().assign(dark=lambda cells: cells["value"].abs() > 0.55 * (limit or cells["value"].max()))
+    scale = alt.Scale(domain=[-limit, limit], domainMid=0, interpolate="lab") if limit else alt.Scale(zero=True)
     cell = max(14, min(64, (WIDTH - 80) // len(columns)))
     slant = 0 if 7 * max(map(len, columns)) <= cell else -40
     base = alt.Chart(data).encode(
-        x=alt.X(
-            "column:N", sort=columns, title=None, axis=alt.Axis(labelAngle=slant, domain=False, ticks=False)
-        ),
+        x=alt.X("column:N", sort=columns, title=None, axis=alt.Axis(labelAngle=slant, domain=False, ticks=False)),
         y=alt.Y("row:N", sort=rows, title=None),
         tooltip=_tips(spec, row="Row", column="Column", value="Value"),
     )

@@ -108,9 +108,7 @@ def _validation(result: Evaluation) -> str:
 
 def _definitions(result: Evaluation) -> dict[str, str]:
     windows = listing(f"{horizon:g} ± {window:g}" for horizon, window in result.windows.items())
-    thresholds = listing(
-        f"{points:g} ({LABELS[name]})" for name, points in result.question.thresholds.items()
-    )
+    thresholds = listing(f"{points:g} ({LABELS[name]})" for name, points in result.question.thresholds.items())
     covariates = list(map(str, result.cohort.covariates))
     return {
         "Outcomes": f"MDS-UPDRS parts at the scored visit nearest to {windows} months after the origin.",

@@ -17,10 +17,7 @@ from pdforecast.scale import LABELS, OUTCOME_PARTS
 
 MISSES_A_PART = 25
 FEWEST_IN_BAND = 10  # forecasts; a share of fewer is mostly noise
-_RMSE, _DIFFERENCE = (
-    ("rmse", "rmse_lower", "rmse_upper"),
-    ("difference", "difference_lower", "difference_upper"),
-)
+_RMSE, _DIFFERENCE = (("rmse", "rmse_lower", "rmse_upper"), ("difference", "difference_lower", "difference_upper"))
 
 
 def evaluation_page(result: EvaluationReport, ids: bool) -> Page:
@@ -49,20 +46,14 @@ def _key_figures(result: EvaluationReport) -> KeyFigures:
     errors = {f"RMSE of {result.best}": best, "RMSE of the last score": last}
     return KeyFigures(
         *(
-            KeyFigure(
-                number(row["rmse"]), label, f"95% interval {row['rmse_lower']:.2f} to {row['rmse_upper']:.2f}"
-            )
+            KeyFigure(number(row["rmse"]), label, f"95% interval {row['rmse_lower']:.2f} to {row['rmse_upper']:.2f}")
             for label, row in list(errors.items())[result.best == BASELINE :]
         ),
         KeyFigure(
-            f"{best['coverage']:.0%}",
-            f"inside the {_level(result)} interval",
-            f"{best['width']:.1f} points wide",
+            f"{best['coverage']:.0%}", f"inside the {_level(result)} interval", f"{best['width']:.1f} points wide"
         ),
         KeyFigure(
-            f"{result.predictions['patient_id'].nunique():,}",
-            "patients scored",
-            f"{best['n']:,} forecasts of a part",
+            f"{result.predictions['patient_id'].nunique():,}", "patients scored", f"{best['n']:,} forecasts of a part"
         ),
     )
 
@@ -113,9 +104,7 @@ def _characteristic(row: pd.Series) -> str:
 
 def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """A row per outcome and a column per horizon."""
-    months = [
-        f"{float(horizon):g} months" if horizon != ALL else "All horizons" for horizon in rows["horizon"]
-    ]
+    months = [f"{float(horizon):g} months" if horizon != ALL else "All horizons" for horizon in rows["horizon"]]
     named = rows.assign(Score=rows["outcome"].map(LABELS | {AVERAGE: "Mean of the parts"}), months=months)
     return named.pivot_table(column, "Score", "months", aggfunc="first", sort=False).reset_index()
 
@@ -130,9 +119,7 @@ def _comparison(result: EvaluationReport) -> Section:
     chart = Chart(
         "model-comparison",
         "Error against carrying the last score forward",
-        intervals(
-            others, "model", *_DIFFERENCE, "Difference in RMSE (points)", reference=0, strong=[result.best]
-        ),
+        intervals(others, "model", *_DIFFERENCE, "Difference in RMSE (points)", reference=0, strong=[result.best]),
         "Left of the dashed line is better. Bars are 95% intervals of the paired difference.",
     )
     return Section(
@@ -155,9 +142,7 @@ def _comparison(result: EvaluationReport) -> Section:
 
 def _at_horizons(result: EvaluationReport) -> pd.DataFrame:
     """The metrics at each horizon of the best model and the baseline."""
-    rows = pd.concat(
-        [result.metrics[result.metrics["model"] == name] for name in {result.best: 0, BASELINE: 0}]
-    )
+    rows = pd.concat([result.metrics[result.metrics["model"] == name] for name in {result.best: 0, BASELINE: 0}])
     return rows[rows["horizon"] != ALL].astype({"horizon": float})
 
 
@@ -195,9 +180,7 @@ def _errors(result: EvaluationReport) -> Section:
             f"RMSE of {result.best}, with 95% intervals",
         ),
         Table(
-            by_model.rename_axis("Model").reset_index(),
-            "RMSE of every model, horizons pooled",
-            strong=[result.best],
+            by_model.rename_axis("Model").reset_index(), "RMSE of every model, horizons pooled", strong=[result.best]
         ),
     )
 
@@ -215,19 +198,13 @@ def _agreement(result: EvaluationReport) -> Section:
             "predicted-against-observed",
             f"Forecasts of {result.best}, all horizons",
             panels(views, columns=4, height=150),
-            "Perfect forecasts would lie on the dashed line. Unbiased ones scatter evenly above and below "
-            "it.",
+            "Perfect forecasts would lie on the dashed line. Unbiased ones scatter evenly above and below it.",
         ),
     )
 
 
 def _calibration(result: EvaluationReport) -> Section:
-    names = {
-        "coverage": "Coverage",
-        "width": "Width",
-        "interval_score": "Interval score",
-        "brier": "Brier score",
-    }
+    names = {"coverage": "Coverage", "width": "Width", "interval_score": "Interval score", "brier": "Brier score"}
     table = result.overall[list(names)].rename(columns=names).rename_axis("Model").reset_index()
     best = result.metrics[result.metrics["model"] == result.best]
     bands = result.calibration[result.calibration["model"] == result.best]
@@ -278,8 +255,7 @@ def _subgroups(result: EvaluationReport) -> Section:
         "subgroups",
         f"Error of {result.best} against the last score, by subgroup",
         intervals(rows, "label", *_DIFFERENCE, "Difference in RMSE (points)", reference=0),
-        "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many "
-        "comparisons.",
+        "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many comparisons.",
     )
     return Section(
         "Subgroups",
@@ -295,19 +271,13 @@ def _subgroups(result: EvaluationReport) -> Section:
 
 def _misses(result: EvaluationReport) -> Section:
     rows = largest_misses(result.predictions, result.best, MISSES_A_PART)
-    names = {
-        "patient_id": "Patient",
-        "outcome": "Score",
-        "origin_month": "Origin (month)",
-        "horizon": "Horizon",
-    }
+    names = {"patient_id": "Patient", "outcome": "Score", "origin_month": "Origin (month)", "horizon": "Horizon"}
     names |= {"last": "Last", "mean": "Forecast", "observed": "Observed", "miss": "Miss"}
     table = rows.assign(outcome=rows["outcome"].map(LABELS))[list(names)].rename(columns=names)
     formats = dict.fromkeys(["Origin (month)", "Horizon", "Last", "Observed"], ".4g")
     return Section(
         "Largest misses",
-        "This section names patients. A very large miss is often an entry error or a change of medication "
-        "state.",
+        "This section names patients. A very large miss is often an entry error or a change of medication state.",
         Table(
             table,
             f"The {MISSES_A_PART} largest misses of {result.best} in each part",

@@ -29,11 +29,7 @@ _ROLES = {
 
 def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
     if kan.effects.empty:
-        return [
-            Section(
-                "Learnt curves", "No input varies in this data, so there is no range to draw curves over."
-            )
-        ]
+        return [Section("Learnt curves", "No input varies in this data, so there is no range to draw curves over.")]
     return [
         Section("Learnt curves", _role(kan, forecaster), _meaning(kan), _bends(kan), _effects(kan)),
         Section(
@@ -51,9 +47,7 @@ def _role(kan: KanReading, forecaster: Forecaster) -> str | None:
     if len(forecaster.members) == 1:
         return None
     weights = zip(PARTS, kan.member.weights, strict=True)
-    shares = listing(
-        f"{weight:.0%} for {LABELS[part]}" for part, weight in weights if part in forecaster.outcomes
-    )
+    shares = listing(f"{weight:.0%} for {LABELS[part]}" for part, weight in weights if part in forecaster.outcomes)
     return (
         f"The {forecaster.name} includes a Kolmogorov-Arnold network (KAN), with a weight of {shares}. This "
         "section and the next describe that member alone, before its weight is applied."
@@ -78,9 +72,7 @@ def _bends(kan: KanReading) -> str:
             f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line. "
             "That does not show that the true effects are straight, since training shrinks weak bends away."
         )
-    return (
-        f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
-    )
+    return f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
 
 
 def _effects(kan: KanReading) -> Chart:
@@ -110,9 +102,7 @@ def _curves(table: pd.DataFrame, y: str, title: str, rows: pd.DataFrame, colour:
     unit, few = rows["unit"].iloc[0], len(rows) <= FEW_VALUES
     ticks = rows["value"].round(2).tolist() if few else None
     x_title = f"Value ({unit})" if unit else "Value"
-    return _over_density(
-        lines(table, "value", y, x_title, title, colour=colour, points=few, ticks=ticks), rows
-    )
+    return _over_density(lines(table, "value", y, x_title, title, colour=colour, points=few, ticks=ticks), rows)
 
 
 def _over_density(curves: View, rows: pd.DataFrame) -> View:
@@ -130,9 +120,7 @@ def _over_density(curves: View, rows: pd.DataFrame) -> View:
 def _structure(kan: KanReading) -> str:
     widths = listing(str(len(layer)) for layer in kan.nodes)
     direct = kan.edges.loc[kan.edges["layer"] == DIRECT, "importance"]
-    bypass = (
-        f" Straight links from inputs to outputs, shown apart, carry {direct.sum():.0%} of the importance."
-    )
+    bypass = f" Straight links from inputs to outputs, shown apart, carry {direct.sum():.0%} of the importance."
     return (
         f"The layers have {widths} nodes. Each edge is a learnt function of the node on its left, and each "
         f"node adds up its edges.{bypass if len(direct) else ''}"
@@ -142,14 +130,9 @@ def _structure(kan: KanReading) -> str:
 def _diagram(kan: KanReading) -> Chart:
     layers = [rows for layer, rows in kan.edges.groupby("layer", sort=False) if layer != DIRECT]
     weights = [
-        rows["importance"].to_numpy().reshape(len(names), -1)
-        for rows, names in zip(layers, kan.nodes, strict=False)
+        rows["importance"].to_numpy().reshape(len(names), -1) for rows, names in zip(layers, kan.nodes, strict=False)
     ]
-    cut = (
-        f" Only the {MOST_EDGES} strongest of a layer are drawn."
-        if max(map(len, layers)) > MOST_EDGES
-        else ""
-    )
+    cut = f" Only the {MOST_EDGES} strongest of a layer are drawn." if max(map(len, layers)) > MOST_EDGES else ""
     return Chart(
         "network",
         "The network, with edges weighted by importance",

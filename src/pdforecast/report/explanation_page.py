@@ -35,9 +35,7 @@ def _importance(result: Explanation) -> Section:
         for part, rows in by_part(result.importance).items()
     }
     explained, everyone = result.contributions["patient_id"].nunique(), len(result.cohort.patients)
-    among = counted(explained, "patient") + (
-        f", drawn at random from {everyone:,}" if explained < everyone else ""
-    )
+    among = counted(explained, "patient") + (f", drawn at random from {everyone:,}" if explained < everyone else "")
     return Section(
         "Importance by group of inputs",
         "A group is important if it moves many forecasts far from the reference patient's. That describes "
@@ -80,16 +78,10 @@ def _waterfall(terms: pd.DataFrame) -> View:
     data = pd.DataFrame({"label": [*terms["group"], FORECAST], "end": [*reached, reached[-1]]})
     data["start"] = [reached[0], *reached]
     data["right"] = np.maximum(data["start"], data["end"])
-    data["text"] = [
-        number(steps[0], ".1f"),
-        *(number(step, "+.1f") for step in steps[1:]),
-        number(reached[-1], ".1f"),
-    ]
+    data["text"] = [number(steps[0], ".1f"), *(number(step, "+.1f") for step in steps[1:]), number(reached[-1], ".1f")]
     data["next"] = data["label"].shift(-1)
     data["level"] = data["label"].isin([REFERENCE, FORECAST])
-    base = alt.Chart(data).encode(
-        y=alt.Y("label:N", scale=alt.Scale(domain=data["label"].tolist()), title=None)
-    )
+    base = alt.Chart(data).encode(y=alt.Y("label:N", scale=alt.Scale(domain=data["label"].tolist()), title=None))
     x = alt.X("end:Q", title="Forecast (points)", scale=alt.Scale(zero=False, padding=30, nice=False))
     sign = alt.condition("datum.end > datum.start", alt.value(VERMILION), alt.value(BLUE))
     joins = base.transform_filter("datum.next").mark_rule(color=GREY).encode(x=x, y2="next:N")
@@ -104,9 +96,7 @@ def _waterfall(terms: pd.DataFrame) -> View:
 
 def _methods(result: Explanation) -> Section:
     typical = zip(PARTS, result.forecaster.support["typical"], strict=True)
-    scores = listing(
-        f"{LABELS[part]} {mean:.1f}" for part, mean in typical if part in result.forecaster.outcomes
-    )
+    scores = listing(f"{LABELS[part]} {mean:.1f}" for part, mean in typical if part in result.forecaster.outcomes)
     facts = {
         "Reference patient": (
             f"One visit, with the training means ({scores}), no recorded medication state, average "

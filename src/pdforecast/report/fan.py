@@ -40,18 +40,14 @@ def fan_rows(
         inner_upper=inner["upper"].to_numpy(),
     )
     first = rows[rows["horizon"] == rows["horizon"].min()]
-    origins = first.assign(
-        horizon=0, p_worse=np.nan, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first))
-    )
+    origins = first.assign(horizon=0, p_worse=np.nan, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first)))
     rows = pd.concat([origins, rows]).set_index("patient").sort_index(kind="stable")
     table = rows[["horizon", "p_worse"]].assign(
         outcome=pd.factorize(rows["outcome"])[0],
         month=rows["origin_month"] + rows["horizon"],
         worse=rows["last"] + rows["outcome"].map(thresholds),
     )
-    return pd.concat(
-        [table.round({"p_worse": 4, "month": 2, "worse": 2}), rows[["last", *_BOUNDS]].round(1)], axis=1
-    )
+    return pd.concat([table.round({"p_worse": 4, "month": 2, "worse": 2}), rows[["last", *_BOUNDS]].round(1)], axis=1)
 
 
 def _score_at_origin(cohort: Cohort, rows: pd.DataFrame) -> pd.Series:
@@ -104,11 +100,7 @@ def _history(part: str) -> list[View]:
     scored = scored.transform_filter("isValid(datum.score)")
     paired = visits.transform_calculate(score="datum.on_score", examined=repr(names[Medication.ON]))
     marked = [scored, paired] if part == PARTS[MOTOR] else [scored]
-    return [
-        least.mark_point(size=0).encode(y),
-        scored.mark_line(color=GREY, strokeWidth=1.2),
-        *map(_by_state, marked),
-    ]
+    return [least.mark_point(size=0).encode(y), scored.mark_line(color=GREY, strokeWidth=1.2), *map(_by_state, marked)]
 
 
 def _by_state(visits: alt.Chart) -> alt.Chart:

@@ -19,10 +19,7 @@ _Y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[1, 0]))
 
 
 def network_diagram(
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-    weights: Sequence[Floats],
-    hidden: Sequence[Sequence[str]] = (),
+    inputs: Sequence[str], outputs: Sequence[str], weights: Sequence[Floats], hidden: Sequence[Sequence[str]] = ()
 ) -> View:
     """`weights` has a (nodes before, nodes after) matrix a layer, each drawn to its own scale.
 
@@ -76,10 +73,5 @@ def _nodes(layer: int, count: int, height: int) -> pd.DataFrame:
 
 def _edges(layer: int, matrix: Floats) -> pd.DataFrame:
     start, end = np.unravel_index(np.argsort(matrix, axis=None)[-MOST_EDGES:], matrix.shape)
-    ends = {
-        "x": layer,
-        "y": _places(len(matrix))[start],
-        "x2": layer + 1,
-        "y2": _places(matrix.shape[1])[end],
-    }
+    ends = {"x": layer, "y": _places(len(matrix))[start], "x2": layer + 1, "y2": _places(matrix.shape[1])[end]}
     return pd.DataFrame(ends | {"strength": matrix[start, end] / (matrix.max() or 1)})

@@ -68,10 +68,7 @@ class Page:
     def files(self, path: Destination, charts: str | None = None) -> dict[Path, Content]:
         """The HTML at `path` and, with `charts` as "svg" or "png", each chart beside it."""
         pictures = self.chart_files(charts)
-        return {
-            Path(path): self.html(),
-            **{Path(path).parent / name: data for name, data in pictures.items()},
-        }
+        return {Path(path): self.html(), **{Path(path).parent / name: data for name, data in pictures.items()}}
 
     def save(self, path: Destination, charts: str | None = None) -> list[Path]:
         """Write `files`, and give their paths."""

@@ -9,15 +9,7 @@ from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.selection import Selection
 from pdforecast.analysis.paper.study import Reproduction
 from pdforecast.report.blocks import Chart
-from pdforecast.report.charts import (
-    View,
-    guides,
-    heat_map,
-    layered,
-    lines,
-    panels,
-    predicted_against_observed,
-)
+from pdforecast.report.charts import View, guides, heat_map, layered, lines, panels, predicted_against_observed
 from pdforecast.report.theme import BLUE, GREY, MUTED, SEQUENTIAL
 from pdforecast.report.wording import number
 from pdforecast.scale import LABELS, PARTS
@@ -35,9 +27,7 @@ def correlations(selection: Selection) -> Chart | None:
     caption = f"Parts I and II correlate at {number(ours)} here, and at {published.CORRELATION} in the paper."
     if len(selection.peptides):
         caption += " The peptides are those of Figure 3, as present or absent, at visits with a sample."
-    return Chart(
-        "figure-2-correlations", "Figure 2. Correlations", heat_map(matrix, "Pearson's r", limit=1), caption
-    )
+    return Chart("figure-2-correlations", "Figure 2. Correlations", heat_map(matrix, "Pearson's r", limit=1), caption)
 
 
 def densities(selection: Selection) -> Chart | None:
@@ -59,9 +49,7 @@ def densities(selection: Selection) -> Chart | None:
 
 
 def structures(parameters: pd.DataFrame) -> Chart:
-    views = {
-        name: _boxes(model, parameters[parameters["model"] == model]) for model, name in SHORT_NAMES.items()
-    }
+    views = {name: _boxes(model, parameters[parameters["model"] == model]) for model, name in SHORT_NAMES.items()}
     return Chart(
         "figure-4-structures",
         "Figure 4. The two networks",
@@ -72,13 +60,9 @@ def structures(parameters: pd.DataFrame) -> Chart:
 
 def losses(study: Reproduction, model: str, figure: int) -> Chart:
     """The first fold's curves."""
-    rows, fit = (
-        table[(table["model"] == model) & (table["fold"] == 1)] for table in (study.losses, study.training)
-    )
+    rows, fit = (table[(table["model"] == model) & (table["fold"] == 1)] for table in (study.losses, study.training))
     curves = rows.rename(columns=str.capitalize).melt("Epoch", ["Training", "Validation"], "curve", "loss")
-    view = lines(
-        curves, "Epoch", "loss", "Epoch", "MSE of standardised scores", colour="curve", points=len(rows) < 10
-    )
+    view = lines(curves, "Epoch", "loss", "Epoch", "MSE of standardised scores", colour="curve", points=len(rows) < 10)
     best = fit["best_epoch"].item()
     return Chart(
         f"figure-{figure}-{SHORT_NAMES[model].lower()}-loss",
@@ -114,14 +98,9 @@ def _boxes(model: str, layers: pd.DataFrame) -> View:
     """The layers from top to bottom, joined by a line."""
     details = [f"{count:,} weights" for count in layers["parameters"]]
     data = pd.DataFrame(
-        {
-            "name": [_FIRST_BOX[model], *layers["layer"], "Parts I to IV"],
-            "detail": ["input", *details, "output"],
-        }
+        {"name": [_FIRST_BOX[model], *layers["layer"], "Parts I to IV"], "detail": ["input", *details, "output"]}
     )
-    data = data.assign(
-        middle=data.index + 0.5, top=data.index + 0.13, bottom=data.index + 0.87, next=data.index + 1.13
-    )
+    data = data.assign(middle=data.index + 0.5, top=data.index + 0.13, bottom=data.index + 0.87, next=data.index + 1.13)
     scale = alt.Scale(domain=[len(data), 0], nice=False)
     top, middle, bottom = (alt.Y(f"{name}:Q", axis=None, scale=scale) for name in ("top", "middle", "bottom"))
     boxes = alt.Chart(data)

@@ -27,12 +27,7 @@ _METRICS = {
     "published_rmse": "RMSE, paper",
 }
 _FORMATS = {"RMSE": ".3f", "RMSE, paper": ".3f"}
-_MODEL_NAMES = SHORT_NAMES | {
-    "rnn": "Vanilla RNN",
-    "forest": "Random forest",
-    "ridge": "Ridge",
-    "last": "Last score",
-}
+_MODEL_NAMES = SHORT_NAMES | {"rnn": "Vanilla RNN", "forest": "Random forest", "ridge": "Ridge", "last": "Last score"}
 _COUNT_NOTES = {
     LSTM: "The paper's table goes from a layer of 64 to a normalisation of 32. We read that as a gated "
     "linear unit, which has no weights and makes every count agree.",
@@ -42,14 +37,7 @@ _COUNT_NOTES = {
 
 
 def paper_page(study: Reproduction) -> Page:
-    sections = [
-        _answer(study),
-        _data(study),
-        _selection(study),
-        _networks(study),
-        _results(study),
-        _methods(study),
-    ]
+    sections = [_answer(study), _data(study), _selection(study), _networks(study), _results(study), _methods(study)]
     return Page("KAN against LSTM: the paper, repeated", study.verdict, sections, study.cohort.simulated)
 
 
@@ -72,9 +60,7 @@ def _answer(study: Reproduction) -> Section:
     ]
     return Section(
         "Does the KAN beat the LSTM?",
-        KeyFigures(
-            *networks, KeyFigure(f"{overall.loc['last', 'rmse']:.2f}", "Last score RMSE", "not in the paper")
-        ),
+        KeyFigures(*networks, KeyFigure(f"{overall.loc['last', 'rmse']:.2f}", "Last score RMSE", "not in the paper")),
         Chart("paired-differences", "Paired differences, with 95% intervals", view),
         Note(
             f"Comparison with the published figures is only indicative. The paper used {published.PATIENTS} "
@@ -112,8 +98,7 @@ def _selection(study: Reproduction) -> Section:
     peptides = study.selection.peptides
     ranking = Table(
         peptides[:10][list(headings)].rename(columns=headings),
-        f"Peptides by the evidence that presence shifts the total ({min(len(peptides), 10)} of "
-        f"{len(peptides):,})",
+        f"Peptides by the evidence that presence shifts the total ({min(len(peptides), 10)} of {len(peptides):,})",
         "z allows for repeated samples from a patient. A visit without a sample counts on neither side.",
         dict.fromkeys(["Total with it", "Total without", "z"], ".1f") | {"Shift": "+.1f"},
     )
@@ -140,14 +125,10 @@ def _networks(study: Reproduction) -> Section:
 
 
 def _counts(study: Reproduction, model: str, number: int) -> Table:
-    rows = study.parameters[study.parameters["model"] == model].set_index("layer")[
-        ["parameters", "published"]
-    ]
+    rows = study.parameters[study.parameters["model"] == model].set_index("layer")[["parameters", "published"]]
     rows.loc["Total"] = rows.sum()
     rows = rows.reset_index().set_axis(["Layer", "Weights", "Weights, paper"], axis=1)
-    return Table(
-        rows, f"Table {number}. The {SHORT_NAMES[model]}'s layers", _COUNT_NOTES[model], strong=["Total"]
-    )
+    return Table(rows, f"Table {number}. The {SHORT_NAMES[model]}'s layers", _COUNT_NOTES[model], strong=["Total"])
 
 
 def _results(study: Reproduction) -> Section:
@@ -167,14 +148,10 @@ def _beside_published(rows: pd.DataFrame, heading: str, names: dict[str, str]) -
 
 
 def _by_part(study: Reproduction, model: str, number: int) -> Table:
-    rows = study.metrics[(study.metrics["model"] == model) & (study.metrics["horizon"] == ALL)].set_index(
-        "outcome"
-    )
+    rows = study.metrics[(study.metrics["model"] == model) & (study.metrics["horizon"] == ALL)].set_index("outcome")
     rows = rows.loc[[*rows.index.drop(AVERAGE), AVERAGE]]
     table = _beside_published(rows, "Part", LABELS | {AVERAGE: "Average"})
-    return Table(
-        table, f"Table {number}. Errors of the {SHORT_NAMES[model]}", formats=_FORMATS, strong=["Average"]
-    )
+    return Table(table, f"Table {number}. Errors of the {SHORT_NAMES[model]}", formats=_FORMATS, strong=["Average"])
 
 
 def _benchmark(study: Reproduction) -> Table:
@@ -210,10 +187,8 @@ def _methods(study: Reproduction) -> Section:
     horizons = listing(f"{horizon:g}" for horizon in study.horizons)
     facts = {
         "Study": "Roy et al. (2024), arXiv:2412.20744.",
-        "Split": f"{study.folds} folds of patients, so that each is scored once by models that never saw "
-        "them.",
-        "Targets": f"From every visit, the scores {horizons} months later. Averages are over the parts "
-        "scored.",
+        "Split": f"{study.folds} folds of patients, so that each is scored once by models that never saw them.",
+        "Targets": f"From every visit, the scores {horizons} months later. Averages are over the parts scored.",
         "Training": f"At most {study.max_epochs} epochs, stopping after 50 without a gain on "
         f"{HELD_OUT_SHARE:.0%} of the training patients. The networks' outputs are scored as they are, kept "
         "within each part's range.",

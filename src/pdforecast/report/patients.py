@@ -55,9 +55,7 @@ def patient_page(
 
     It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart.
     """
-    question = Question.of(
-        _spread(sorted(forecasts["horizon"].unique()), MOST_DRAWN), level, state, thresholds
-    )
+    question = Question.of(_spread(sorted(forecasts["horizon"].unique()), MOST_DRAWN), level, state, thresholds)
     rows = forecasts[forecasts["horizon"].isin(question.horizons)]
     outcome = main_outcome(forecaster)
     horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
@@ -83,9 +81,7 @@ def patient_page(
 
 
 def _spread(horizons: Sequence[float], most: int) -> list[float]:
-    return [
-        horizons[index] for index in np.unique(np.linspace(0, len(horizons) - 1, most).round().astype(int))
-    ]
+    return [horizons[index] for index in np.unique(np.linspace(0, len(horizons) - 1, most).round().astype(int))]
 
 
 def _verdict(chance: Floats, outcome: str, horizon: float, question: Question) -> str:
@@ -101,9 +97,7 @@ def _picker(
 ) -> PatientPicker:
     ids, chosen, outcomes = cohort.patients.index, opening["patient"], forecaster.outcomes
     inner_level = 0.5 if question.level > 0.5 else question.level / 2
-    inner = forecaster.forecast(
-        cohort, question.horizons, inner_level, question.state.name if question.state else None
-    )
+    inner = forecaster.forecast(cohort, question.horizons, inner_level, question.state.name if question.state else None)
     tables = {"history": history_rows(cohort), "fan": fan_rows(cohort, rows, inner, question.thresholds)}
     chart = fan_chart(outcomes, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
     data = {
@@ -123,9 +117,7 @@ def _picker(
     )
     ranking = pd.DataFrame({"Patient": ids, "Last": np.nan, "Forecast": np.nan, "Chance": np.nan})
     name = "patient-" + re.sub(r"[^\w-]+", "_", ids[chosen])[:40]
-    return PatientPicker(
-        Table(ranking, searchable=True), Chart(name, "History and forecast", chart, caption), data
-    )
+    return PatientPicker(Table(ranking, searchable=True), Chart(name, "History and forecast", chart, caption), data)
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

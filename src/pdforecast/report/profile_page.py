@@ -30,30 +30,20 @@ def profile_page(profile: Profile) -> Page:
 def share_figures(profile: Profile) -> KeyFigures:
     shares, cohort = profile.shares, profile.cohort
     absent = KeyFigure(
-        number(shares.absent_values, ".1%"),
-        "of assay values absent",
-        f"the paper: {published.MISSING_SHARE:.1%}",
+        number(shares.absent_values, ".1%"), "of assay values absent", f"the paper: {published.MISSING_SHARE:.1%}"
     )
     return KeyFigures(
         KeyFigure(f"{len(cohort.patients):,}", "patients", f"{len(cohort.visits):,} visits"),
         KeyFigure(f"{shares.missing_scores:.1%}", "of scores missing"),
         *([absent] if len(cohort.assays) else []),
         KeyFigure(
-            f"{shares.skewed_columns:.1%}",
-            "of numeric columns skewed",
-            f"the paper: {published.SKEWED_SHARE:.2%}",
+            f"{shares.skewed_columns:.1%}", "of numeric columns skewed", f"the paper: {published.SKEWED_SHARE:.2%}"
         ),
     )
 
 
 def gaps_table(columns: pd.DataFrame, title: str = "Types and missing values") -> Table:
-    headings = {
-        "column": "Column",
-        "type": "Type",
-        "missing": "Missing",
-        "mcar_p": "MCAR p",
-        "imputation": "Filled by",
-    }
+    headings = {"column": "Column", "type": "Type", "missing": "Missing", "mcar_p": "MCAR p", "imputation": "Filled by"}
     return Table(
         columns.filter(list(headings)).rename(columns=headings),
         title,
@@ -68,9 +58,7 @@ def skew_table(columns: pd.DataFrame, title: str = "Skewness, and what each tran
     headings = {"column": "Column", "skewness": "As it is"}
     headings |= {skewness_column(name): name[0].upper() + name[1:] for name in TRANSFORMS}
     rows = columns.dropna(subset="skewness")
-    power = (
-        rows["power"].map(lambda power: f", power {number(power)}").where(rows["transform"] == "Box-Cox", "")
-    )
+    power = rows["power"].map(lambda power: f", power {number(power)}").where(rows["transform"] == "Box-Cox", "")
     return Table(
         rows[list(headings)].rename(columns=headings).assign(Chosen=rows["transform"] + power),
         title,
@@ -83,9 +71,7 @@ def skew_table(columns: pd.DataFrame, title: str = "Skewness, and what each tran
 def _visits(profile: Profile) -> Section:
     stems = alt.Chart(profile.schedule).mark_bar(size=4)
     stems = stems.encode(
-        x=alt.X(
-            "month:Q", title="Visit month", axis=alt.Axis(grid=False), scale=alt.Scale(padding=8, nice=False)
-        ),
+        x=alt.X("month:Q", title="Visit month", axis=alt.Axis(grid=False), scale=alt.Scale(padding=8, nice=False)),
         y=alt.Y("visits:Q", title="Visits"),
         tooltip=["month:Q", "visits:Q"],
     )

@@ -19,13 +19,7 @@ if TYPE_CHECKING:
 
 PNG_SCALE, PNG_DPI = 3, 300
 _VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
-_SIMULATED = {
-    "text": "Simulated data",
-    "orient": "bottom",
-    "anchor": "end",
-    "fontSize": 11,
-    "color": VERMILION,
-}
+_SIMULATED = {"text": "Simulated data", "orient": "bottom", "anchor": "end", "fontSize": 11, "color": VERMILION}
 
 
 def render_page(page: "Page") -> str:

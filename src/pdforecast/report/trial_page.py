@@ -29,9 +29,7 @@ def size_table(design: TrialDesign) -> pd.DataFrame:
     table = {
         "Design": sizes["design"].map(DESIGN_LABELS),
         "Per arm (95% interval)": _intervals(sizes, "per_arm", ",.0f"),
-        "Saving (95% interval)": np.where(
-            sizes["design"] == BASELINE, MISSING, _intervals(sizes, "saving", ".0%")
-        ),
+        "Saving (95% interval)": np.where(sizes["design"] == BASELINE, MISSING, _intervals(sizes, "saving", ".0%")),
         "To screen": [_bounded(count, ",.0f") for count in sizes["to_screen"]],
     }
     return pd.DataFrame(table)
@@ -55,18 +53,9 @@ def _power(design: TrialDesign) -> Section:
     curves = design.power.assign(design=design.power["design"].map(DESIGN_LABELS))
     titles = ("Patients randomised per arm", "Power")
     chart = lines(
-        curves,
-        "per_arm",
-        "power",
-        *titles,
-        colour="design",
-        reference=design.protocol.power,
-        zero=True,
-        spec=".0%",
+        curves, "per_arm", "power", *titles, colour="design", reference=design.protocol.power, zero=True, spec=".0%"
     )
-    caption = (
-        "The level line is the power asked for. Curves that overlap are designs that need as many patients."
-    )
+    caption = "The level line is the power asked for. Curves that overlap are designs that need as many patients."
     return Section("Power", Chart("power", "Power by size of trial", chart, caption))
 
 
@@ -76,15 +65,7 @@ def _enrichment(design: TrialDesign) -> Section:
     usual, across = design.sizes.set_index("design").loc[BASELINE], "Eligible patients taken (%)"
     views = {
         title: lines(
-            table,
-            "percent",
-            column,
-            across,
-            "Patients",
-            reference=usual[column],
-            points=True,
-            zero=True,
-            spec=",.0f",
+            table, "percent", column, across, "Patients", reference=usual[column], points=True, zero=True, spec=",.0f"
         )
         for title, column in {"Randomised per arm": "per_arm", "To screen": "to_screen"}.items()
     }
@@ -145,9 +126,7 @@ def _methods(design: TrialDesign) -> Section:
 def _intervals(table: pd.DataFrame, name: str, spec: str) -> list[str]:
     rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(float)
     return [
-        f"{number(middle, spec)} ({_bounded(low, spec)} to {_bounded(high, spec)})"
-        if np.isfinite(middle)
-        else MISSING
+        f"{number(middle, spec)} ({_bounded(low, spec)} to {_bounded(high, spec)})" if np.isfinite(middle) else MISSING
         for middle, low, high in rows
     ]
 

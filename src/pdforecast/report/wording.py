@@ -36,13 +36,9 @@ def interval(estimate: float, lower: float, upper: float, spec: str = ".2f") -> 
     return f"{number(estimate, spec)} ({number(lower, spec)} to {number(upper, spec)})"
 
 
-def interval_cells(
-    table: pd.DataFrame, estimate: str, lower: str, upper: str, spec: str = ".2f"
-) -> list[str]:
+def interval_cells(table: pd.DataFrame, estimate: str, lower: str, upper: str, spec: str = ".2f") -> list[str]:
     """`interval` of those three columns, row by row."""
-    return [
-        interval(mid, low, high, spec) for mid, low, high in table[[estimate, lower, upper]].to_numpy(float)
-    ]
+    return [interval(mid, low, high, spec) for mid, low, high in table[[estimate, lower, upper]].to_numpy(float)]
 
 
 def p_value(value: float) -> str:

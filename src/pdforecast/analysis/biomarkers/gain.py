@@ -71,20 +71,12 @@ def _paired_gain(errors: Errors, correction: Floats, seed: int) -> pd.DataFrame:
     targets = pd.DataFrame({"patient_id": errors.patient[pair], "outcome": pd.Index(PARTS)[part]})
     targets = targets.assign(horizon=0.0, observed=errors.residuals[pair, part])
     rows = pd.concat(
-        [
-            targets.assign(model=_CLINICAL, mean=0.0),
-            targets.assign(model=_ASSAYS, mean=correction[pair, part]),
-        ],
+        [targets.assign(model=_CLINICAL, mean=0.0), targets.assign(model=_ASSAYS, mean=correction[pair, part])],
         ignore_index=True,
     )
     table = compare_rmse(rows, _ASSAYS, seed)
     table = table[(table["model"] == _CLINICAL) & (table["horizon"] == ALL)]
-    names = {
-        "rmse": _CLINICAL,
-        "difference": "gain",
-        "difference_lower": "lower",
-        "difference_upper": "upper",
-    }
+    names = {"rmse": _CLINICAL, "difference": "gain", "difference_lower": "lower", "difference_upper": "upper"}
     table = table.rename(columns=names).assign(with_assays=table["rmse"] - table["difference"])
     return table[["outcome", _CLINICAL, _ASSAYS, "gain", "lower", "upper"]].reset_index(drop=True)
 

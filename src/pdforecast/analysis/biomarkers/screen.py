@@ -54,10 +54,7 @@ def sample_quality(assays: Assays) -> Floats:
 def features(log2: Floats) -> dict[str, Floats]:
     """Abundance in standard deviations over the samples that have the analyte, and presence as 0 or 1."""
     centred = log2 - _mean(log2.astype(float))
-    return {
-        ABUNDANCE: centred / np.sqrt(_mean(centred**2)).clip(min=1e-9),
-        PRESENCE: np.isfinite(log2).astype(float),
-    }
+    return {ABUNDANCE: centred / np.sqrt(_mean(centred**2)).clip(min=1e-9), PRESENCE: np.isfinite(log2).astype(float)}
 
 
 def q_values(p: pd.Series) -> pd.Series:
@@ -70,10 +67,7 @@ def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
     cases = list(product(columns, questions))
     results = [question.regression.test(columns[feature][question.samples]) for feature, question in cases]
     labels = pd.DataFrame(
-        [
-            (feature, question.name, f"{feature}_{question.name}", question.outcome)
-            for feature, question in cases
-        ],
+        [(feature, question.name, f"{feature}_{question.name}", question.outcome) for feature, question in cases],
         columns=["feature", "question", "test", "outcome"],
     )
     estimates = dict(zip(Estimates._fields, map(np.concatenate, zip(*results, strict=True)), strict=True))

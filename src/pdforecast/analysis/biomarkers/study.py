@@ -73,9 +73,7 @@ def study_biomarkers(
         )
     tests = screen(eligible)
     gain = measure_gain(eligible, model, permutations, seed)
-    return BiomarkerStudy(
-        cohort, tests, gain, trajectories(eligible, tests), eligibility, sampled, fdr, model, seed
-    )
+    return BiomarkerStudy(cohort, tests, gain, trajectories(eligible, tests), eligibility, sampled, fdr, model, seed)
 
 
 def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:

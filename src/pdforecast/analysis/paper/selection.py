@@ -28,9 +28,7 @@ def describe_selection(cohort: Cohort, chosen_in_folds: list[str]) -> Selection:
     peptides["folds"] = peptides["analyte"].map(chosen_in_folds.count)
     inputs = pd.DataFrame(numeric_inputs(past), columns=[each.label for each in NUMERIC_INPUTS])
     best = peptides["analyte"][:CHOSEN].tolist()
-    return Selection(
-        _correlations(cohort, best), peptides, _densities(cohort, best), treatments(inputs, past.patient)
-    )
+    return Selection(_correlations(cohort, best), peptides, _densities(cohort, best), treatments(inputs, past.patient))
 
 
 def _correlations(cohort: Cohort, peptides: list[str]) -> pd.DataFrame:
@@ -61,9 +59,7 @@ def _densities(cohort: Cohort, peptides: list[str]) -> pd.DataFrame:
 def density(scores: Floats, points: int) -> Floats:
     """A Gaussian kernel estimate at 0, 1, 2 and so on, with Scott's bandwidth. No mass is lost below 0."""
     counts = np.bincount(scores.round().astype(int), minlength=points)
-    return gaussian_filter1d(
-        counts / len(scores), max(1.0, scores.std() * len(scores) ** -0.2), mode="reflect"
-    )
+    return gaussian_filter1d(counts / len(scores), max(1.0, scores.std() * len(scores) ** -0.2), mode="reflect")
 
 
 def _present(cohort: Cohort, analyte: str) -> Bools:

@@ -90,9 +90,7 @@ def reproduce_paper(
     tasks = [(name, number) for name in MODELS for number in range(folds)]
     fits = run_all(partial(_fit, cohort, pairs, fold, max_epochs, seed), tasks, "Training")
     predictions = _predictions(cohort, pairs, fold, fits, question)
-    chosen = [
-        name for fit in fits if fit.model == KAN for name in chosen_peptides(unnest("peptides", fit.state))
-    ]
+    chosen = [name for fit in fits if fit.model == KAN for name in chosen_peptides(unnest("peptides", fit.state))]
     return Reproduction(
         cohort,
         profile_cohort(cohort),
@@ -134,9 +132,7 @@ def _fit(cohort: Cohort, pairs: Pairs, fold: Ints, max_epochs: int, seed: int, t
     return _Fit(name, number, seconds, forecasts.clip(0, MAXIMA), state)
 
 
-def _predictions(
-    cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], question: Question
-) -> pd.DataFrame:
+def _predictions(cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], question: Question) -> pd.DataFrame:
     row, part = np.nonzero(~np.isnan(pairs.later.scores))
     fold_of_pair = fold[pairs.past.patient]
     forecasts = {name: np.empty_like(pairs.later.scores) for name in MODELS}
@@ -177,19 +173,10 @@ def _by_source(cohort: Cohort, predictions: pd.DataFrame) -> pd.DataFrame:
 def _comparisons(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
     rows = []
     for model, reference in QUESTIONS:
-        table = _overall(
-            compare_rmse(predictions[predictions["model"].isin([model, reference])], reference, seed)
-        )
+        table = _overall(compare_rmse(predictions[predictions["model"].isin([model, reference])], reference, seed))
         table = table.set_index("model")
         figures = table.loc[model, ["rmse", "difference", "difference_lower", "difference_upper"]]
-        rows.append(
-            {
-                "model": model,
-                "reference": reference,
-                "reference_rmse": table.loc[reference, "rmse"],
-                **figures,
-            }
-        )
+        rows.append({"model": model, "reference": reference, "reference_rmse": table.loc[reference, "rmse"], **figures})
     return pd.DataFrame(rows)
 
 
@@ -201,10 +188,7 @@ def _answer(row: pd.Series) -> str:
 
 
 def _parameters(networks: dict[str, State]) -> pd.DataFrame:
-    counts = {
-        LSTM: list(recurrent.parameter_counts(networks[LSTM]).values()),
-        KAN: kan.parameter_counts(networks[KAN]),
-    }
+    counts = {LSTM: list(recurrent.parameter_counts(networks[LSTM]).values()), KAN: kan.parameter_counts(networks[KAN])}
     rows = [
         (model, *layer, ours)
         for model in (LSTM, KAN)

@@ -29,18 +29,14 @@ def four_designs(enrich: float) -> list[Design]:
     return [Design(UNADJUSTED, 0), REFERENCE, Design(FORECAST, 2), Design(ENRICHED, 2, enrich)]
 
 
-def size_designs(
-    entrants: pd.DataFrame, designs: Sequence[Design], protocol: Protocol, seed: int
-) -> pd.DataFrame:
+def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], protocol: Protocol, seed: int) -> pd.DataFrame:
     """A row per design. Intervals are 95%, from resampling patients; savings are against `REFERENCE`."""
     rng, count = random_stream(seed, "trial bootstrap"), len(entrants)
     order = np.argsort(-entrants["predicted_rise"].to_numpy(), kind="stable")
     values = entrants[list(VARIABLES)].to_numpy()[order]
     copies = np.vstack([np.ones(count), rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)])
     reference = _size(values, copies, REFERENCE, protocol)["per_arm"]
-    return pd.DataFrame(
-        [_row(design, _size(values, copies, design, protocol), reference) for design in designs]
-    )
+    return pd.DataFrame([_row(design, _size(values, copies, design, protocol), reference) for design in designs])
 
 
 def power_curves(sizes: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
@@ -51,10 +47,7 @@ def power_curves(sizes: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
     curves = [
         pd.DataFrame({"design": row.design, "per_arm": per_arm}).assign(
             power=power_at(
-                per_arm * (1 - protocol.dropout),
-                row.difference / row.residual_sd,
-                protocol.alpha,
-                row.covariates,
+                per_arm * (1 - protocol.dropout), row.difference / row.residual_sd, protocol.alpha, row.covariates
             )
         )
         for row in sizes.itertuples()
@@ -69,9 +62,7 @@ def _size(values: Floats, copies: Floats, design: Design, protocol: Protocol) ->
     mean, spread = _regress(values[:, : 1 + design.covariates], taken / patients)
     residual_sd = np.sqrt(spread.clip(min=1e-12) * patients / (patients - 1 - design.covariates))
     difference = protocol.slowing * mean
-    completers = completers_needed(
-        difference / residual_sd, protocol.power, protocol.alpha, design.covariates
-    )
+    completers = completers_needed(difference / residual_sd, protocol.power, protocol.alpha, design.covariates)
     return {
         "per_arm": np.ceil(completers / (1 - protocol.dropout) - 1e-9),
         "completers": completers,

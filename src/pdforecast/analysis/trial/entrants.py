@@ -28,9 +28,7 @@ def settle_state(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -
     return unmasked if enough else replace(protocol, state=ANY)
 
 
-def enrol(
-    cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: str, seed: int
-) -> pd.DataFrame:
+def enrol(cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: str, seed: int) -> pd.DataFrame:
     """A row per patient, entered at the first eligible visit with the endpoint then and at the end."""
     origins, final = _entry_visits(cohort, protocol, eligibility)
     _require_enough(len(origins), cohort, protocol, eligibility)
@@ -69,9 +67,7 @@ def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, see
     """
     twice = np.tile(origins, 2)
     months = np.repeat([min(TRAINING_GAPS[0], protocol.months / 2), protocol.months], len(origins))
-    forecast, fold = out_of_fold(
-        cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
-    )
+    forecast, fold = out_of_fold(cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice)))
     soon, end = np.split(protocol.total(forecast), 2)
     # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
     rise = pd.Series(end - soon)

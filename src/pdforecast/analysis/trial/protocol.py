@@ -47,8 +47,7 @@ class Protocol:
         for name, (low, high, example) in _SHARES.items():
             if not low <= (value := getattr(self, name)) <= high:
                 raise InputError(
-                    f"{name} is {value:g}. Give a share from {low:g} to {high:g}, "
-                    f"such as {example} for {example:.0%}."
+                    f"{name} is {value:g}. Give a share from {low:g} to {high:g}, such as {example} for {example:.0%}."
                 )
 
     @property
@@ -64,12 +63,8 @@ class Protocol:
         """The endpoint at each visit, NaN where a part is missing or part III was in another state."""
         if self.state == "on":
             return self.total(visits.scores_in(Medication.ON))
-        excluded = {"off": [Medication.ON, Medication.UNKNOWN], NOT_ON: [Medication.ON]}.get(
-            self.state or "", []
-        )
-        return np.where(
-            np.isin(visits.state, excluded) & (MOTOR in self.parts), np.nan, self.total(visits.scores)
-        )
+        excluded = {"off": [Medication.ON, Medication.UNKNOWN], NOT_ON: [Medication.ON]}.get(self.state or "", [])
+        return np.where(np.isin(visits.state, excluded) & (MOTOR in self.parts), np.nan, self.total(visits.scores))
 
 
 def parse_endpoint(text: str) -> tuple[int, ...]:

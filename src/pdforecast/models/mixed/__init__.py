@@ -18,14 +18,7 @@ from pdforecast.models.features import medication_flags
 from pdforecast.models.least_squares import apply_ridge, solve_ridge
 from pdforecast.models.mixed.estimation import estimate
 from pdforecast.models.mixed.kalman import COMPONENTS, SLOPE, WIDTH, run_filter
-from pdforecast.models.mixed.process import (
-    Process,
-    blocks,
-    design,
-    loading,
-    medication_contrast,
-    softmax,
-)
+from pdforecast.models.mixed.process import Process, blocks, design, loading, medication_contrast, softmax
 
 MOST_VISITS = 100_000  # a few hundred parameters gain nothing from more
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
@@ -59,23 +52,16 @@ class Mixed:
         columns = _design(visits, encode_covariates(levels, train.covariates))
         processes, log_shares = estimate(visits, columns, self.classes, self.iterations, self.shrinkage)
         stacked = {
-            name: np.array(values)
-            for name, values in zip(Process._fields, zip(*processes, strict=True), strict=True)
+            name: np.array(values) for name, values in zip(Process._fields, zip(*processes, strict=True), strict=True)
         }
-        return (
-            stacked
-            | {"log_shares": log_shares, "medication": _fit_medication(train)}
-            | nest("covariates", levels)
-        )
+        return stacked | {"log_shares": log_shares, "medication": _fit_medication(train)} | nest("covariates", levels)
 
     def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
         return self.outlook(state, past, months_ahead).expected
 
     def outlook(self, state: State, past: History, months_ahead: Floats) -> Outlook:
         encode = partial(encode_covariates, unnest("covariates", state))
-        medication = apply_ridge(state["medication"], _medication_inputs(past, months_ahead))[:, 0].clip(
-            -0.5, 0.5
-        )
+        medication = apply_ridge(state["medication"], _medication_inputs(past, months_ahead))[:, 0].clip(-0.5, 0.5)
         elapsed = past.elapsed + months_ahead
         future = design(elapsed, medication, past.baseline(encode))
         evidence, expected, slopes = [], [], []
@@ -86,17 +72,11 @@ class Mixed:
             expected.append(_expected_score(future @ process.effects + mean, variance))
             slopes.append(belief["mean"][:, SLOPE] + process.effects[1])
         share, _ = softmax(self.tempering * np.array(evidence) + state["log_shares"][:, None])
-        return Outlook(
-            np.einsum("ko,kop->op", share, expected), np.einsum("ko,kop->op", share, slopes), medication
-        )
+        return Outlook(np.einsum("ko,kop->op", share, expected), np.einsum("ko,kop->op", share, slopes), medication)
 
 
 _BELIEF = np.dtype(
-    [
-        ("evidence", float),
-        ("mean", float, (COMPONENTS, WIDTH)),
-        ("covariance", float, (WIDTH, COMPONENTS, COMPONENTS)),
-    ]
+    [("evidence", float), ("mean", float, (COMPONENTS, WIDTH)), ("covariance", float, (WIDTH, COMPONENTS, COMPONENTS))]
 )
 
 
@@ -122,16 +102,12 @@ def _within_parts(covariance: Floats) -> Floats:
     )
 
 
-def _project(
-    process: Process, belief: NDArray[Any], elapsed: Floats, months_ahead: Floats
-) -> tuple[Floats, Floats]:
+def _project(process: Process, belief: NDArray[Any], elapsed: Floats, months_ahead: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of the random effects at the horizon, each (origins, 4)."""
     loads, prior = loading(elapsed), _within_parts(process.covariance)
     lasting = loads * process.kept(months_ahead)
     learnt = np.einsum("oa,opab,ob->op", lasting, belief["covariance"] - prior, lasting)
-    return np.einsum("oa,oap->op", lasting, belief["mean"]), np.einsum(
-        "oa,pab,ob->op", loads, prior, loads
-    ) + learnt
+    return np.einsum("oa,oap->op", lasting, belief["mean"]), np.einsum("oa,pab,ob->op", loads, prior, loads) + learnt
 
 
 def _expected_score(mean: Floats, variance: Floats) -> Floats:

@@ -30,9 +30,7 @@ class Layout(NamedTuple):
     log_share: float
 
     def pack(self) -> Floats:
-        return np.concatenate(
-            [self.effects.ravel(), self.factor[_FREE], [self.log_drift_months, self.log_share]]
-        )
+        return np.concatenate([self.effects.ravel(), self.factor[_FREE], [self.log_drift_months, self.log_share]])
 
     @classmethod
     def unpack(cls, vector: Floats) -> "Layout":
@@ -42,9 +40,7 @@ class Layout(NamedTuple):
         return cls(effects.reshape(-1, WIDTH), factor, *vector[-2:])
 
     def process(self) -> Process:
-        return Process(
-            self.effects, self.factor @ self.factor.T + _NOISE_FLOOR, float(np.exp(self.log_drift_months))
-        )
+        return Process(self.effects, self.factor @ self.factor.T + _NOISE_FLOOR, float(np.exp(self.log_drift_months)))
 
 
 def estimate(
@@ -62,15 +58,11 @@ def estimate(
         vectors = scaled.reshape(start.shape) * unit
         value, slope = log_likelihood(vectors, parts)
         pull = precision * (vectors - centre)
-        return (0.5 * np.sum(pull * (vectors - centre)) - value) / patients, (
-            (pull - slope) * unit
-        ).ravel() / patients
+        return (0.5 * np.sum(pull * (vectors - centre)) - value) / patients, ((pull - slope) * unit).ravel() / patients
 
     options = {"maxiter": iterations, "maxcor": 20, "ftol": 1e-9}
     best = (
-        minimize(loss, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
-            start.shape
-        )
+        minimize(loss, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(start.shape)
         * unit
     )
     return [Layout.unpack(vector).process() for vector in best], best[:, -1] - softmax(best[:, -1])[1]
@@ -87,9 +79,7 @@ def log_likelihood(vectors: Floats, parts: list[tuple[Visits, Floats]]) -> tuple
 def _block_likelihood(layouts: list[Layout], visits: Visits, columns: Floats) -> tuple[float, Floats]:
     processes = [layout.process() for layout in layouts]
     series = [process.series(visits, columns) for process in processes]
-    traces = [
-        kalman.run_filter(each, process.covariance) for each, process in zip(series, processes, strict=True)
-    ]
+    traces = [kalman.run_filter(each, process.covariance) for each, process in zip(series, processes, strict=True)]
     patient = np.cumsum(visits.rank == 0) - 1
     share, _ = softmax(np.array([layout.log_share for layout in layouts]))
     evidence = np.array([np.bincount(patient, trace.log_density) for trace in traces])
@@ -99,9 +89,7 @@ def _block_likelihood(layouts: list[Layout], visits: Visits, columns: Floats) ->
         by = kalman.gradient(series[k], process.covariance, traces[k], membership[k, patient])
         by_drift = np.sum(by.kept[:, DRIFT] * series[k].kept[:, DRIFT] * visits.gap) / process.drift_months
         by_share = np.sum(membership[k] - share[k])
-        slopes.append(
-            Layout(-columns.T @ by.residual, 2 * by.prior @ layout.factor, by_drift, by_share).pack()
-        )
+        slopes.append(Layout(-columns.T @ by.residual, 2 * by.prior @ layout.factor, by_drift, by_share).pack())
     return total.sum(), np.array(slopes)
 
 
@@ -113,10 +101,7 @@ def _first_guess(visits: Visits, columns: Floats, classes: int) -> list[Layout]:
     band, shares = _severity_bands(visits.patient, z, classes)
     return [
         Layout(
-            solve_ridge(columns[band == k, 1:], z[band == k], 10.0),
-            factor,
-            np.log(_FIRST_DRIFT_MONTHS),
-            np.log(share),
+            solve_ridge(columns[band == k, 1:], z[band == k], 10.0), factor, np.log(_FIRST_DRIFT_MONTHS), np.log(share)
         )
         for k, share in enumerate(shares)
     ]

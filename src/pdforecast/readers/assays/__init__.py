@@ -61,17 +61,12 @@ def _is_likely(sheet: Sheet) -> bool:
     """Any table could be a wide one, so its name must say so. `group_key` marks Kaggle's test files."""
     named = _TELLING_NAME.search(key(sheet.tab) or sheet.stem) and wide.holds(sheet)
     return (
-        PATIENT in sheet
-        and "groupkey" not in sheet
-        and (long.holds(sheet) or bool(named))
-        and Samples.can_place(sheet)
+        PATIENT in sheet and "groupkey" not in sheet and (long.holds(sheet) or bool(named)) and Samples.can_place(sheet)
     )
 
 
 def read_assays(sheets: list[Sheet], samples: Samples, reading: Reading) -> Assays:
-    return join_assays(
-        {sheet: _read_sheet(sheet, samples, reading) for sheet in sheets}, samples.calendar.ids
-    )
+    return join_assays({sheet: _read_sheet(sheet, samples, reading) for sheet in sheets}, samples.calendar.ids)
 
 
 def _read_sheet(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
@@ -81,6 +76,4 @@ def _read_sheet(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     sheet.require([PATIENT, "sample"], "the patient or the sample")
     sheet.require(long.NAMES, "the analyte")
     sheet.require(["value"], "the measured value")
-    raise InputError(
-        f"{sheet.name} is not a table of assays. Give it patient_id, visit_month, analyte and value."
-    )
+    raise InputError(f"{sheet.name} is not a table of assays. Give it patient_id, visit_month, analyte and value.")

@@ -8,15 +8,7 @@ from pdforecast.readers.tables.sheet import Sheet
 
 _GROUP, _PRECURSOR = "proteingroup", "precursorid"
 _ANNOTATIONS = {
-    *(
-        _GROUP,
-        "proteinids",
-        "proteinnames",
-        "genes",
-        "firstproteindescription",
-        "nsequences",
-        "nproteotypicsequences",
-    ),
+    *(_GROUP, "proteinids", "proteinnames", "genes", "firstproteindescription", "nsequences", "nproteotypicsequences"),
     *(_PRECURSOR, "proteotypic", "strippedsequence", "modifiedsequence", "precursorcharge"),
 }
 

@@ -5,13 +5,7 @@ import pandas as pd
 
 from pdforecast.arrays import Floats
 from pdforecast.data.assays import LINEAR, LOG2, PEPTIDE, PROTEIN, Assays
-from pdforecast.readers.assays.matrix import (
-    Measurements,
-    apparent_scale,
-    assemble_rows,
-    read_values,
-    without_zeros,
-)
+from pdforecast.readers.assays.matrix import Measurements, apparent_scale, assemble_rows, read_values, without_zeros
 from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples
 from pdforecast.readers.columns import PATIENT
 from pdforecast.readers.reading import Reading

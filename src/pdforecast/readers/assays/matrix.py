@@ -17,12 +17,8 @@ MOST_VALUES = 1_000_000_000  # samples times analytes
 HIGHEST_LOG2 = 64
 
 
-def describe_analytes(
-    names: Sequence[str], proteins: Sequence[str], scale: str, kind: str = PROTEIN
-) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"analyte": list(names), "kind": kind, "protein": list(proteins), "scale": scale}, dtype=str
-    )
+def describe_analytes(names: Sequence[str], proteins: Sequence[str], scale: str, kind: str = PROTEIN) -> pd.DataFrame:
+    return pd.DataFrame({"analyte": list(names), "kind": kind, "protein": list(proteins), "scale": scale}, dtype=str)
 
 
 def read_values(table: Table, column: str) -> Floats:
@@ -44,9 +40,7 @@ def apparent_scale(table: Table, values: Floats) -> str:
 def without_zeros(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:
     """On the linear scale zero means not detected, and nothing is less."""
     table.refuse(
-        linear & (values < 0),
-        column,
-        "but linear values are never negative. Correct it, or give --assay-scale log2.",
+        linear & (values < 0), column, "but linear values are never negative. Correct it, or give --assay-scale log2."
     )
     return np.where(linear & (values == 0), np.float32(np.nan), values)
 
@@ -87,9 +81,7 @@ def assemble_grid(
     table.drop(np.logical_and.reduce(np.isnan(values)), "no value, or not detected")
     across, down = (index.ravel() for index in np.indices(values.shape, np.int32))
     sample, analyte = (down, across) if samples_down else (across, down)
-    found = Measurements(
-        samples, analytes, sample, analyte, values.ravel(), lambda cell: table.place(down[cell])
-    )
+    found = Measurements(samples, analytes, sample, analyte, values.ravel(), lambda cell: table.place(down[cell]))
     measured = ~np.isnan(values) & table.kept
     assays, repeated = _assemble(found, measured.ravel(), average)
     repeated = repeated.reshape(values.shape)
@@ -160,9 +152,7 @@ def _distinct_times(samples: pd.DataFrame, sample: Ints) -> tuple[Floats, Ints]:
     return times, np.searchsorted(times, keys).astype(np.int32)[sample]
 
 
-def _distinct_analytes(
-    found: Measurements, sample: Ints, analyte: Ints, used: Bools
-) -> tuple[pd.DataFrame, Ints]:
+def _distinct_analytes(found: Measurements, sample: Ints, analyte: Ints, used: Bools) -> tuple[pd.DataFrame, Ints]:
     """Sorted analytes, and each value's place among them. A protein in two tissues is two analytes."""
     tissue, tissues = pd.factorize(found.samples[TISSUE])
     named = pd.concat(

@@ -32,10 +32,7 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
 def _runs(sheet: Sheet) -> dict[str, str]:
     """The normalised LFQ columns, or else the raw ones. `Intensity` alone is their sum."""
     for prefix in (r"lfq[ ._]intensity", "intensity"):
-        found = {
-            column: re.fullmatch(rf"{prefix}[ ._](.+)", sheet.heading(column), re.I)
-            for column in sheet.columns
-        }
+        found = {column: re.fullmatch(rf"{prefix}[ ._](.+)", sheet.heading(column), re.I) for column in sheet.columns}
         if runs := {column: match[1] for column, match in found.items() if match}:
             return runs
     return {}

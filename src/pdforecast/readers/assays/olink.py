@@ -6,13 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from pdforecast.data.assays import LOG2, Assays
-from pdforecast.readers.assays.matrix import (
-    Measurements,
-    assemble_grid,
-    assemble_rows,
-    describe_analytes,
-    read_values,
-)
+from pdforecast.readers.assays.matrix import Measurements, assemble_grid, assemble_rows, describe_analytes, read_values
 from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, TISSUE, Samples, tissue_named
 from pdforecast.readers.columns import PATIENT
 from pdforecast.readers.names import key, snake
@@ -84,8 +78,7 @@ def _read_wide(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
 def _place(rows: Table, samples: Samples) -> pd.DataFrame:
     control = rows.matches("sampletype", "control|ctrl|calibrator")
     rows.drop(
-        control | rows.matches(SAMPLE, _CONTROL_SAMPLE) | rows.matches(PATIENT, _CONTROL_SAMPLE),
-        "control sample",
+        control | rows.matches(SAMPLE, _CONTROL_SAMPLE) | rows.matches(PATIENT, _CONTROL_SAMPLE), "control sample"
     )
     if PATIENT in rows:
         rows.drop(rows.text(PATIENT).isna(), "no patient")

@@ -48,10 +48,7 @@ class Samples:
         if SAMPLE not in table or self.can_place(table.sheet):
             return self._place(table)
         samples = self.named(np.asarray(table.text(SAMPLE), object).tolist(), table.sheet)
-        table.drop(
-            samples["patient"].to_numpy() < 0,
-            "sample is not in the sample sheet, or its patient has no visit",
-        )
+        table.drop(samples["patient"].to_numpy() < 0, "sample is not in the sample sheet, or its patient has no visit")
         return samples
 
     def named(self, names: list[str], sheet: Sheet) -> pd.DataFrame:
@@ -84,16 +81,13 @@ class Samples:
             table.drop(table.text(SAMPLE).isna() | table.text(PATIENT).isna(), "no sample or no patient")
             listed = table.kept.copy()
             frame = self._place(table).assign(
-                name=np.asarray(table.text(SAMPLE), object),
-                place=sheet.name + " row " + table.rows.astype(str),
+                name=np.asarray(table.text(SAMPLE), object), place=sheet.name + " row " + table.rows.astype(str)
             )
             frames.append(frame[listed])
         listed = pd.concat(frames).drop_duplicates(["name", "patient", "month", TISSUE]).set_index("name")
         for name in listed.index[listed.index.duplicated()][:1]:
             first, second = listed["place"][name].iloc[:2]
-            raise InputError(
-                f"{first} and {second} place sample {name!r} differently. Delete or correct one."
-            )
+            raise InputError(f"{first} and {second} place sample {name!r} differently. Delete or correct one.")
         return listed.drop(columns="place")
 
     def _place(self, table: Table) -> pd.DataFrame:
@@ -112,9 +106,7 @@ class Samples:
         """A study's samples may belong to events with no examination. Any other lack of a time is a slip."""
         column = elapsed_column(table) or (DATE if DATE in table else EVENT)
         if EVENT not in table or not (table.kept & ~untimed).any():
-            problem = (
-                "which places it at no time since baseline. Give the same kind of time as for the visits."
-            )
+            problem = "which places it at no time since baseline. Give the same kind of time as for the visits."
             table.refuse(untimed, column, problem)
         table.drop(untimed, "event has no date and no planned month")
 

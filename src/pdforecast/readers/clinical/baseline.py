@@ -54,11 +54,7 @@ def read_baseline(clinical: Clinical, companions: Sequence[Table], calendar: Cal
     """A row for each patient. The visit tables come first, and then the companions."""
     tables = [table for table, _ in clinical.exams]
     _check_asked([*tables, *companions])
-    found = [
-        frame
-        for number, table in enumerate(tables)
-        for frame in _from_visits(table, number, clinical, calendar)
-    ]
+    found = [frame for number, table in enumerate(tables) for frame in _from_visits(table, number, clinical, calendar)]
     found += [frame for table in companions for frame in _from_companion(table, calendar)]
     rows = pd.concat(found).groupby(level=0).first().reindex(range(len(calendar.ids)))
     for column, name in _DATED.items():
@@ -103,9 +99,7 @@ def _from_companion(table: Table, calendar: Calendar) -> Iterator[pd.DataFrame]:
     columns = _covariate_columns(table, plain=False)
     lasting = {column: name for column, name in columns.items() if _is_lasting(table, column)}
     timed = table.sheet.has_any(TIMES)
-    after = (
-        calendar.months(table, patient) - calendar.first("month")[patient] if timed else np.zeros(len(table))
-    )
+    after = calendar.months(table, patient) - calendar.first("month")[patient] if timed else np.zeros(len(table))
     if not lasting:
         table.drop(~(after <= 0), "not recorded by the first visit")
     latest_first = np.argsort(-after, kind="stable")
@@ -126,11 +120,7 @@ def _is_lasting(table: Table, column: str) -> bool:
 
 def _check_one_value_each(table: Table, frame: pd.DataFrame, positions: Ints) -> None:
     for name in frame.columns if frame.index.has_duplicates else ():
-        rows = (
-            pd.DataFrame({"patient": frame.index, "value": frame[name].array}, positions)
-            .dropna()
-            .drop_duplicates()
-        )
+        rows = pd.DataFrame({"patient": frame.index, "value": frame[name].array}, positions).dropna().drop_duplicates()
         clashes = rows[rows["patient"].duplicated(keep=False)].sort_values("patient", kind="stable")
         if len(clashes):
             raise InputError(
@@ -146,17 +136,14 @@ def _covariate_columns(table: Table, plain: bool) -> dict[str, str]:
     if asked is None:
         others = [column for column in table.cells if snake(sheet.heading(column)).startswith(VOUCHED)]
         others += [
-            column
-            for column in table.cells
-            if plain and column not in sheet.claims and _is_safe(sheet.heading(column))
+            column for column in table.cells if plain and column not in sheet.claims and _is_safe(sheet.heading(column))
         ]
     else:
         others = [column for name in asked if (column := sheet.find(name))]
         known = [column for column in known if column in others or _DATED.get(column, column) in asked]
     names = {column: snake(sheet.heading(column)) for column in others if column not in known}
     vouched = {
-        column: name if name.startswith(VOUCHED) or _is_safe(name) else VOUCHED + name
-        for column, name in names.items()
+        column: name if name.startswith(VOUCHED) or _is_safe(name) else VOUCHED + name for column, name in names.items()
     }
     return vouched | {column: column for column in (*known, SOURCE) if column in table}
 
@@ -189,9 +176,7 @@ def _read_column(rows: Table, column: str) -> Floats | pd.Categorical:
     values = rows.measures(column, _number_named)
     if column == "age":
         rows.refuse(
-            (values < 0) | (values > 120),
-            column,
-            "but ages are 0 to 120 years. Correct it or list it in --missing.",
+            (values < 0) | (values > 120), column, "but ages are 0 to 120 years. Correct it or list it in --missing."
         )
     return values
 
@@ -215,9 +200,7 @@ def _is_free_text(values: Floats | pd.Categorical) -> bool:
     if not isinstance(values, pd.Categorical):
         return False
     labels = values.remove_unused_categories().categories
-    dates = all(
-        np.isfinite([parse_date(label, "dmy"), parse_date(label, "mdy")]).any() for label in labels[:20]
-    )
+    dates = all(np.isfinite([parse_date(label, "dmy"), parse_date(label, "mdy")]).any() for label in labels[:20])
     unique = len(labels) > max(50, values.notna().sum() / 2)
     return bool(len(labels)) and (dates or unique or np.median(labels.str.len()) > _LONGEST_LABEL)
 

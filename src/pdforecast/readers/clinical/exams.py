@@ -39,17 +39,13 @@ class Clinical:
     companions: Sequence[Table] = field(default_factory=list)  # tables about patients that are already loaded
 
 
-def examinations(
-    table: Table, ratings: pd.DataFrame, month: Floats, date: Floats, state: Ints
-) -> pd.DataFrame:
+def examinations(table: Table, ratings: pd.DataFrame, month: Floats, date: Floats, state: Ints) -> pd.DataFrame:
     """Score a table's rows. Part III is `updrs_3_on` if examined ON, and `updrs_3` otherwise."""
     totals = add_up(ratings)
     table.note(totals.incomplete, "a part is left missing: too few of its items were rated")
     table.note(totals.prorated, "a part is prorated from its rated items")
     table.note(totals.corrected, "a stated total is replaced by the sum of its items")
-    exams = pd.DataFrame(
-        {part: totals.scores[part] for part in PARTS} | _split_motor(table, totals.scores, state)
-    )
+    exams = pd.DataFrame({part: totals.scores[part] for part in PARTS} | _split_motor(table, totals.scores, state))
     return exams.assign(patient=patient_ids(table), month=month, date=date, event=table.keys(EVENT), rank=0)
 
 
@@ -57,9 +53,7 @@ def _split_motor(table: Table, scores: dict[str, Floats], state: Ints) -> dict[s
     motor, on, off = scores[PARTS[MOTOR]], scores[MOTOR_ON], scores[MOTOR_OFF]
     is_on, has_off = state == Medication.ON, ~np.isnan(off)
     differs = np.abs(motor - np.where(is_on, on, off)) > 0
-    table.refuse(
-        differs & (motor != on), PARTS[MOTOR], "but another column of this row differs. Keep one of them."
-    )
+    table.refuse(differs & (motor != on), PARTS[MOTOR], "but another column of this row differs. Keep one of them.")
     main = np.where(has_off, off, np.where(is_on, np.nan, motor))
     on = np.where(is_on & np.isnan(on), motor, on)
     is_off = ~np.isnan(main) & (has_off | ~np.isnan(on)) & (state != Medication.UNTREATED)
@@ -73,9 +67,7 @@ def read_ratings(table: Table, coded: bool = False) -> pd.DataFrame:
     ratings = {item: read_item(table, item, coded) for item in items}
     for name, section in SECTIONS.items():
         if name in table:
-            unrated = np.asarray(
-                np.isinf([ratings[item] for item in section.items if item in ratings]).any(axis=0)
-            )
+            unrated = np.asarray(np.isinf([ratings[item] for item in section.items if item in ratings]).any(axis=0))
             ratings[name] = read_total(table, name, section.maximum, unrated)
     return pd.DataFrame(ratings, pd.RangeIndex(len(table)))
 
@@ -111,9 +103,7 @@ def state_named(text: str) -> int:
 
 def read_states(table: Table) -> Ints:
     states = translate(table.recorded(STATE), state_named, Medication.UNKNOWN)
-    problem = (
-        "but a state is on, off, untreated or blank. Correct it, or ignore the column with --columns state=."
-    )
+    problem = "but a state is on, off, untreated or blank. Correct it, or ignore the column with --columns state=."
     table.refuse(states < 0, STATE, problem)
     return or_untreated(states, table)
 
@@ -129,8 +119,6 @@ def settle_nameless(table: Table, values: Sequence[str]) -> None:
     rows = table.only(np.flatnonzero(nameless & table.kept))
     for column in values if len(rows) else ():
         rows.refuse(
-            rows.recorded(column).notna(),
-            PATIENT,
-            "but the row has values. Fill in the patient or delete the row.",
+            rows.recorded(column).notna(), PATIENT, "but the row has values. Fill in the patient or delete the row."
         )
     table.drop(nameless, "no patient and no values")

@@ -20,12 +20,7 @@ SCREENING_MONTH = -1.0
 Schedule: TypeAlias = Callable[[str], float | None]
 """The planned month of an event, from its name."""
 
-_UNITS = {
-    "m|mo|months?": MONTH,
-    "d|days?": "visit_day",
-    "w|wk|weeks?": "visit_week",
-    "y|yr|years?": "visit_year",
-}
+_UNITS = {"m|mo|months?": MONTH, "d|days?": "visit_day", "w|wk|weeks?": "visit_week", "y|yr|years?": "visit_year"}
 _AROUND = r"_arm_\d.*|^(?:visit|follow_?up)_(?:\d+_(?=[a-z]{3,}_\d))?|_(?:visit|follow_?up|fu)\b"
 
 
@@ -57,9 +52,7 @@ def elapsed_column(table: Table) -> str | None:
     if column is None or DATE not in table:
         return column
     stated = column in table.options.columns or key(table.sheet.heading(column)) == key(MONTH)
-    return (
-        column if stated and DATE not in table.options.columns and table.text(column).notna().any() else None
-    )
+    return column if stated and DATE not in table.options.columns and table.text(column).notna().any() else None
 
 
 def stated_months(table: Table) -> Floats:
@@ -67,17 +60,11 @@ def stated_months(table: Table) -> Floats:
     column = elapsed_column(table)
     if column is None:
         return np.full(len(table), np.nan)
-    if (
-        "visit_year" in table
-        and column not in table.options.columns
-        and key(table.sheet.heading(column)) != key(MONTH)
-    ):
+    if "visit_year" in table and column not in table.options.columns and key(table.sheet.heading(column)) != key(MONTH):
         years = table.try_numbers("visit_year", month_named)[0]
         table.refuse(years > 1800, "visit_year", "a year of the calendar. Give the whole date as visit_date.")
     unit = ELAPSED[column]
-    months = unit * table.numbers(
-        column, lambda text: None if (month := month_named(text)) is None else month / unit
-    )
+    months = unit * table.numbers(column, lambda text: None if (month := month_named(text)) is None else month / unit)
     problem = f"which is over {FURTHEST_MONTH // 12} years. Count from baseline, or give dates as visit_date."
     table.refuse(np.abs(months) > FURTHEST_MONTH, column, problem)
     if table.cells[column].dtype == np.float32:
@@ -88,9 +75,7 @@ def stated_months(table: Table) -> Floats:
 def planned_months(table: Table, schedule: Schedule) -> Floats:
     """Months from the names of events, by the user's list or else the format's."""
     given = {key(event): month for event, month in table.options.events.items()}
-    return translate(table.text(EVENT), lambda event: given.get(key(event), schedule(event)), None).astype(
-        float
-    )
+    return translate(table.text(EVENT), lambda event: given.get(key(event), schedule(event)), None).astype(float)
 
 
 def count_from_first_date(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:

@@ -7,14 +7,7 @@ import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.readers.clinical.baseline import is_companion
-from pdforecast.readers.clinical.exams import (
-    REPEAT,
-    Clinical,
-    examinations,
-    or_untreated,
-    read_ratings,
-    state_named,
-)
+from pdforecast.readers.clinical.exams import REPEAT, Clinical, examinations, or_untreated, read_ratings, state_named
 from pdforecast.readers.clinical.timing import patient_ids, planned_months
 from pdforecast.readers.columns import DATE, EVENT, MONTH, PATIENT, SCORES, STATE
 from pdforecast.readers.items import PATIENT_HALF, RATER_HALF, SECTIONS
@@ -54,10 +47,7 @@ _NEVER_ENROLLED = "^(screen|declined|excluded|pending)"
 
 def has_keys(sheet: Sheet) -> bool:
     """A table to which someone has added months is their own, and is read as a spreadsheet."""
-    return (key(sheet.heading(PATIENT)), key(sheet.heading(EVENT))) == (
-        "patno",
-        "eventid",
-    ) and MONTH not in sheet
+    return (key(sheet.heading(PATIENT)), key(sheet.heading(EVENT))) == ("patno", "eventid") and MONTH not in sheet
 
 
 def holds(sheet: Sheet) -> bool:
@@ -101,9 +91,7 @@ def _decode(table: Table) -> None:
         named = _OLD_SEXES if is_old else _SEXES
         table.put("sex", relabel(sexes, lambda code: named.get(code, code)))
     if column := next((column for column in ("diagnosis", "cohort") if column in table), None):
-        named_cohorts = relabel(
-            table.text(column), lambda text: _COHORT_NAMED.get(key(text.removesuffix(".0")), text)
-        )
+        named_cohorts = relabel(table.text(column), lambda text: _COHORT_NAMED.get(key(text.removesuffix(".0")), text))
         table.put("diagnosis", named_cohorts)
 
 

@@ -60,9 +60,7 @@ def _wanted_codes(table: Table) -> pd.Categorical:
     codes = relabel(table.keys(_CODE), wanted.get)
     if codes.notna().any() and (unfound := set(totals.values()) - set(codes.categories)):
         name = min(unfound)
-        raise InputError(
-            f"{table.sheet.name} has no QSTESTCD {table.options.columns[name]!r}. Check --columns {name}."
-        )
+        raise InputError(f"{table.sheet.name} has no QSTESTCD {table.options.columns[name]!r}. Check --columns {name}.")
     table.drop(codes.isna(), "not a scored item of the MDS-UPDRS")
     table.drop(table.matches("qsstat", "notdone"), "not done")
     return codes
@@ -90,9 +88,7 @@ def _score_exams(exams: Table, answers: pd.DataFrame) -> pd.DataFrame:
     state = np.where(untreated, Medication.UNTREATED, np.nan_to_num(state)).astype(np.int8)
     months = planned_months(exams, month_named)
     if np.isnan(date).all():
-        exams.refuse(
-            np.isnan(months), EVENT, "and there is no date. Give its month with --events NAME=MONTH,..."
-        )
+        exams.refuse(np.isnan(months), EVENT, "and there is no date. Give its month with --events NAME=MONTH,...")
     return examinations(exams, ratings, months, date, state)
 
 
@@ -115,9 +111,7 @@ def _values(table: Table, codes: pd.Categorical) -> Floats:
             rows = np.flatnonzero(np.isnan(values) & ((codes == name) if name else codes.isin(ITEMS)))
             some = table.only(rows)
             values[rows] = (
-                read_total(some, column, SECTIONS[name].maximum)
-                if name
-                else read_item(some, column, coded=True)
+                read_total(some, column, SECTIONS[name].maximum) if name else read_item(some, column, coded=True)
             )
     denied = table.matches("qsstresc", "^(no?|0)$") | table.matches("qsorres", "^(no?|0)$")
     return np.where((codes == _TREATED) & denied, 0, values)
@@ -146,9 +140,7 @@ def _visits(table: Table, dates: Floats) -> Ints:
     """A planned visit may spread over days. Unscheduled ones share a name, so the date tells them apart."""
     planned = (table.text(EVENT).notna() | table.text("visitnum").notna()) & ~table.matches(EVENT, "uns")
     day = pd.factorize(np.where(planned, np.nan, dates))[0]
-    return table.grouped(
-        patient_ids(table).codes, table.keys(EVENT).codes, table.text("visitnum").codes, day
-    )[1]
+    return table.grouped(patient_ids(table).codes, table.keys(EVENT).codes, table.text("visitnum").codes, day)[1]
 
 
 def _motor_exams(table: Table, codes: pd.Categorical, visit: Ints, states: Ints) -> Ints:
@@ -161,12 +153,7 @@ def _motor_exams(table: Table, codes: pd.Categorical, visit: Ints, states: Ints)
     in_order = rows.groupby(["visit", "code"]).cumcount().where(copies.transform("min") == times, 0)
     named = np.where(codes == _STATE, Medication.UNKNOWN, states)
     numbers = np.zeros(len(table), np.int64)
-    for labels in (
-        *(table.text(column).codes[motor] for column in _TELL_APART),
-        states[motor],
-        named[motor],
-        in_order,
-    ):
+    for labels in (*(table.text(column).codes[motor] for column in _TELL_APART), states[motor], named[motor], in_order):
         rows["label"] = labels
         clash = rows.duplicated().groupby(rows["visit"]).transform("any")
         fits = unsettled & ~clash & (rows.groupby("visit")["label"].transform("nunique") <= times + 1)

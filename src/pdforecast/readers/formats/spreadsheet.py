@@ -8,13 +8,7 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
 from pdforecast.errors import InputError
-from pdforecast.readers.clinical.exams import (
-    Clinical,
-    examinations,
-    read_ratings,
-    read_states,
-    settle_nameless,
-)
+from pdforecast.readers.clinical.exams import Clinical, examinations, read_ratings, read_states, settle_nameless
 from pdforecast.readers.clinical.timing import (
     count_from_first_date,
     elapsed_column,
@@ -57,9 +51,7 @@ def read_tables(sheets: list[Sheet], reading: Reading, plain: bool = False) -> C
 def check_one_file(sheets: list[Sheet]) -> None:
     if len({sheet.path for sheet in sheets}) > 1:
         names = ", ".join(sheet.name for sheet in sheets[:5])
-        raise InputError(
-            f"Several files could hold the visits: {names}. Give one of them in place of the folder."
-        )
+        raise InputError(f"Several files could hold the visits: {names}. Give one of them in place of the folder.")
 
 
 def check_keys(sheet: Sheet) -> None:
@@ -80,9 +72,7 @@ def check_columns(sheet: Sheet) -> None:
 
 def _with_record_id(sheet: Sheet) -> Sheet:
     """REDCap puts the record's id first, under any name."""
-    is_redcap = (
-        key(sheet.heading(EVENT)) in ("redcapeventname", "eventname") or "redcaprepeatinstance" in sheet
-    )
+    is_redcap = key(sheet.heading(EVENT)) in ("redcapeventname", "eventname") or "redcaprepeatinstance" in sheet
     first = sheet.header[0] if sheet.header else ""
     if is_redcap and PATIENT not in sheet.mapped and next(iter(sheet.columns)) == key(first):
         return replace(sheet, mapped={**sheet.mapped, PATIENT: first})

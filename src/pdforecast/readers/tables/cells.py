@@ -14,9 +14,7 @@ import pyarrow.compute as pc
 
 from pdforecast.arrays import Bools, Floats
 
-BLANK = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "--", "–", "—", "?"}
-)
+BLANK = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "--", "–", "—", "?"})
 NOT_RECORDED = BLANK | {
     *("none", "missing", "unknown", "unk", "nask", "asku", "navu", "ni", "nk", "nr", "nd", "n.d."),
     *("not done", "not applicable", "not available", "not assessed", "ur", "unable to rate"),
@@ -45,9 +43,7 @@ def parse_text(cells: pd.Series) -> pd.Categorical:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.array
     else:
-        cells = pd.Categorical.from_codes(
-            *pd.factorize(cells.dt.normalize() if cells.dtype.kind == "M" else cells)
-        )
+        cells = pd.Categorical.from_codes(*pd.factorize(cells.dt.normalize() if cells.dtype.kind == "M" else cells))
     return relabel(cells, lambda cell: None if (text := spell(cell)).casefold() in BLANK else text)
 
 
@@ -92,9 +88,7 @@ def _cast(text: pd.Series) -> Floats:
 
 
 def _parse_typed(text: pd.Series, decimal_comma: bool) -> Numbers:
-    text = text.str.replace(r"(\d)[ '’](\d{3})", r"\1\2", regex=True).str.replace(
-        r"(\d) (\d{3})", r"\1\2", regex=True
-    )
+    text = text.str.replace(r"(\d)[ '’](\d{3})", r"\1\2", regex=True).str.replace(r"(\d) (\d{3})", r"\1\2", regex=True)
 
     def like(pattern: str) -> Bools:
         return text.str.fullmatch(rf"[+-]?(?:{pattern})").to_numpy(bool)

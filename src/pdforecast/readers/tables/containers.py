@@ -12,14 +12,7 @@ from pdforecast.errors import InputError
 from pdforecast.readers.columns import ELAPSED, PATIENT, SCORES, meaning
 from pdforecast.readers.tables.cells import spell
 from pdforecast.readers.tables.delimited import open_delimited
-from pdforecast.readers.tables.sheet import (
-    HEADER_WITHIN,
-    Mapped,
-    Sheet,
-    familiarity,
-    find_header,
-    name_columns,
-)
+from pdforecast.readers.tables.sheet import HEADER_WITHIN, Mapped, Sheet, familiarity, find_header, name_columns
 
 MOST_BYTES = 20 * 10**9
 MOST_WORKBOOK_BYTES = 200 * 10**6

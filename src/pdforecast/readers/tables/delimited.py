@@ -19,14 +19,7 @@ from pyarrow import csv as arrow_csv
 from pdforecast.errors import InputError
 from pdforecast.output import unguard_text
 from pdforecast.readers.tables.cells import relabel, spell
-from pdforecast.readers.tables.sheet import (
-    HEADER_WITHIN,
-    Mapped,
-    Sheet,
-    familiarity,
-    find_header,
-    name_columns,
-)
+from pdforecast.readers.tables.sheet import HEADER_WITHIN, Mapped, Sheet, familiarity, find_header, name_columns
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -50,12 +43,8 @@ def open_delimited(path: Path, mapped: Mapped) -> list[Sheet]:
         raise InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
     top = find_header(rows[:HEADER_WITHIN], mapped)
     header = name_columns([unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])])
-    layout = _Layout(
-        path, decoded.encoding, separator, ends[top], len(header), b'"' in sample, not lines[ends[top] :]
-    )
-    estimate = int(
-        len(sample) / share / np.mean([len(line) for line in lines[min(top + 1, len(lines) - 1) :]])
-    )
+    layout = _Layout(path, decoded.encoding, separator, ends[top], len(header), b'"' in sample, not lines[ends[top] :])
+    estimate = int(len(sample) / share / np.mean([len(line) for line in lines[min(top + 1, len(lines) - 1) :]]))
     return [Sheet(path.name, header, layout.fetch, estimate, mapped, rows[:top], separator == ";", path)]
 
 
@@ -116,9 +105,7 @@ def _to_pandas(column: pa.ChunkedArray) -> pd.Series:
 def _unwrap(cells: pd.Series) -> pd.Series:
     """Take off quotes that came after a space, and the apostrophes that keep text from being a formula."""
     if isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.str.match("'| +\"").any():
-        return pd.Series(
-            relabel(cells.array, lambda text: unguard_text(re.sub(r'^ +"(.*)" *$', r"\1", text)))
-        )
+        return pd.Series(relabel(cells.array, lambda text: unguard_text(re.sub(r'^ +"(.*)" *$', r"\1", text))))
     return cells
 
 
@@ -145,9 +132,7 @@ class _Layout:
             self._check_quotes_close(cells[self.width - 1], rows)
         return pd.DataFrame({column: cells[column] for column in columns}, copy=False).set_axis(rows)
 
-    def _parse(
-        self, types: _Types, on_misfit: Callable[[arrow_csv.InvalidRow], str] | None = None
-    ) -> pa.Table:
+    def _parse(self, types: _Types, on_misfit: Callable[[arrow_csv.InvalidRow], str] | None = None) -> pa.Table:
         reading = arrow_csv.ReadOptions(
             column_names=list(map(str, range(self.width))),
             skip_rows=self.header_line,

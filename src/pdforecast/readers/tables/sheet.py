@@ -81,9 +81,7 @@ class Sheet:
 
     def find(self, name: str) -> str | None:
         """The column that the user calls `name`, or that has it as its role."""
-        found = (
-            column for column, position in self.columns.items() if key(self.header[position]) == key(name)
-        )
+        found = (column for column, position in self.columns.items() if key(self.header[position]) == key(name))
         return next(found, name if name in self else None)
 
     @property

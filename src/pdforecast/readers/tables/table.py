@@ -145,9 +145,7 @@ class Table:
     def numbers(self, column: str, words: Callable[[str], float | None] = number_with_unit) -> Floats:
         """`words` reads a cell that is not a plain number, or gives None."""
         values, unread = self.try_numbers(column, words)
-        self.refuse(
-            unread, column, "which is not a number. Correct it, leave it blank or list it in --missing."
-        )
+        self.refuse(unread, column, "which is not a number. Correct it, leave it blank or list it in --missing.")
         return values
 
     def try_numbers(self, column: str, words: Callable[[str], float | None]) -> tuple[Floats, Bools]:
@@ -200,9 +198,7 @@ class Table:
             heading = self.sheet.heading(PATIENT)
             self.drop(self.text(PATIENT) == heading, "repeat of the header")
         last = len(self) - 1 - int(self.kept[::-1].argmax()) if len(self) else -1
-        labels = [
-            self.cells[column] for column in (PATIENT, next(iter(self.sheet.columns))) if column in self
-        ]
+        labels = [self.cells[column] for column in (PATIENT, next(iter(self.sheet.columns))) if column in self]
         if last > 0 and any(key(spell(cells.iloc[last])) in _SUMMARIES for cells in labels):
             self.drop(np.arange(len(self)) == last, "row of totals")
 

@@ -75,12 +75,8 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, element: A
     """A pointer to `array[index]`, where the array and the index are the first two arguments."""
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
-    index = (
-        cgutils.unpack_tuple(builder, values[1]) if isinstance(index_kind, types.BaseTuple) else values[1:2]
-    )
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, kind, array, index), element.as_pointer()
-    )
+    index = cgutils.unpack_tuple(builder, values[1]) if isinstance(index_kind, types.BaseTuple) else values[1:2]
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), element.as_pointer())
 
 
 @intrinsic

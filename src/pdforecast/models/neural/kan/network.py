@@ -42,9 +42,7 @@ class Network:
     def predict(self, inputs: Floats) -> Floats:
         inputs = as_rows("inputs", inputs, self.widths[0])
         outputs = np.empty((len(inputs), self.widths[-1]), np.float32)
-        self.share(
-            len(inputs), lambda thread, rows: kernel.run(self.work[thread], inputs[rows], outputs[rows])
-        )
+        self.share(len(inputs), lambda thread, rows: kernel.run(self.work[thread], inputs[rows], outputs[rows]))
         return outputs
 
     def state(self) -> State:
@@ -72,20 +70,13 @@ class Network:
         return [task(0, slice(size)), *(other.result() for other in others)]
 
     def _block(self, layer: Any) -> Floats:
-        shape = (
-            _stored_inputs(layer["inputs"], layer["knots"]),
-            layer["width"] // LANES,
-            layer["knots"],
-            LANES,
-        )
+        shape = (_stored_inputs(layer["inputs"], layer["knots"]), layer["width"] // LANES, layer["knots"], LANES)
         return self.weights[layer["start"] :][: math.prod(shape)].reshape(shape)
 
     def _make_room(self) -> kernel.Work:
         activations = aligned_zeros(len(self.widths), kernel.TILE, _padded(max(self.widths), LANES))
         cells = aligned_zeros(kernel.TILE * LANES).view(np.int32)
-        return kernel.Work(
-            self.layers, self.weights, activations, cells, aligned_zeros(kernel.TILE * kernel.BASIS_ROW)
-        )
+        return kernel.Work(self.layers, self.weights, activations, cells, aligned_zeros(kernel.TILE * kernel.BASIS_ROW))
 
 
 def aligned_zeros(*shape: int) -> Floats:

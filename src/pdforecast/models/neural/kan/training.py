@@ -48,9 +48,7 @@ class Training:
     def __post_init__(self) -> None:
         if min(self.batch_size, self.max_epochs) < 1 or not 0 <= self.dropout < 1:
             raise InputError(f"Training needs a batch, an epoch, and dropout from 0 to below 1: {self}.")
-        if not all(
-            0 <= value < math.inf for value in (self.learning_rate, self.weight_decay, self.smoothness)
-        ):
+        if not all(0 <= value < math.inf for value in (self.learning_rate, self.weight_decay, self.smoothness)):
             raise InputError(f"The learning rate and the penalties must be finite and not negative: {self}.")
 
 
@@ -80,11 +78,7 @@ def train(
     held_out = _checked(held_out, network)
     judged = trainer.examples if np.isnan(held_out.targets).all() else held_out
     best, losses = train_until_stale(
-        trainer.run_epoch,
-        lambda: _loss(network, judged),
-        network.state,
-        training.max_epochs,
-        training.patience,
+        trainer.run_epoch, lambda: _loss(network, judged), network.state, training.max_epochs, training.patience
     )
     return {**best, "losses": losses.astype(np.float32)}
 
@@ -120,9 +114,7 @@ class Trainer:
         gradients, moments = (aligned_zeros(copies, len(network.weights)) for copies in (threads, 2))
         self.adam = kernel.Adam(gradients, moments, *settings)
         shape = network.work[0].activations.shape
-        self.tapes = [
-            kernel.Tape(gradient, aligned_zeros(*shape), aligned_zeros(*shape)) for gradient in gradients
-        ]
+        self.tapes = [kernel.Tape(gradient, aligned_zeros(*shape), aligned_zeros(*shape)) for gradient in gradients]
 
     def run_epoch(self) -> float:
         """One pass over the shuffled examples. Returns their mean squared error on the way."""

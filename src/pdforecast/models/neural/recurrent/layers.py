@@ -34,9 +34,7 @@ def new_recurrent(name: str, inputs: int, hidden: int, gates: int, rng: Generato
     return nest(name, _uniform(hidden**-0.5, rng, **shapes))
 
 
-def recurrent(
-    cell: Cell, weights: Weights, name: str, values: Any, fresh: Bools, backward: bool = False
-) -> Array:
+def recurrent(cell: Cell, weights: Weights, name: str, values: Any, fresh: Bools, backward: bool = False) -> Array:
     """The cell's output at each step, (steps, lanes, hidden). It forgets all wherever `fresh` is set."""
     drive = dense(weights, name, values) + weights[f"{name}/loop_bias"]
     return _recur(cell, backward, weights[f"{name}/loop"], drive, 1.0 - fresh[..., None])
@@ -77,9 +75,7 @@ def new_moments(name: str, width: int) -> State:
     return {name: np.stack([np.zeros(width, np.float32), np.ones(width, np.float32)])}
 
 
-def batch_norm(
-    weights: Weights, name: str, values: Array, moments: Array, real: Bools | None
-) -> tuple[Array, Array]:
+def batch_norm(weights: Weights, name: str, values: Array, moments: Array, real: Bools | None) -> tuple[Array, Array]:
     """The normalised values and the new running moments. Training gives `real`, the places that count."""
     mean, variance = moments
     if real is not None:

@@ -29,9 +29,7 @@ class Network(Protocol):
     def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
         """The first weights, and the running moments of any batch normalisation."""
 
-    def apply(
-        self, weights: Weights, moments: Weights, batch: Batch, key: Array | None
-    ) -> tuple[Array, Weights]:
+    def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
         """The outputs, (steps, lanes, 4), and the new moments. Only training gives a key, for dropout."""
 
 
@@ -50,9 +48,7 @@ class Examples(NamedTuple):
     targets: Floats  # (origins, 4) standardised, NaN where unobserved
 
 
-def train(
-    network: Network, training: Training, examples: Examples, held_out: Examples, rng: Generator
-) -> State:
+def train(network: Network, training: Training, examples: Examples, held_out: Examples, rng: Generator) -> State:
     """The weights of the epoch that did best on `held_out`, and `losses` shaped (epochs, 2)."""
     trainer = Trainer(network, training, examples, rng)
     judged = list(_batches(held_out.sequences))
@@ -121,9 +117,7 @@ class Trainer:
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
-def _step(
-    network: Network, fit: _Fit, batch: Batch, targets: Array, rates: Array, seed: Array
-) -> tuple[_Fit, Array]:
+def _step(network: Network, fit: _Fit, batch: Batch, targets: Array, rates: Array, seed: Array) -> tuple[_Fit, Array]:
     def loss_of(weights: Weights) -> tuple[Array, Weights]:
         outputs, moments = network.apply(weights, fit.moments, batch, jax.random.key(seed))
         observed = ~jnp.isnan(targets)
