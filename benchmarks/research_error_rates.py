@@ -57,7 +57,6 @@ def _uses_assays(seed: int, model: str, biomarker: float) -> bool:
     cohort = simulate_cohort(300, seed, analytes=1000, biomarker=biomarker).cohort
     pairs = training_pairs(cohort)
     forecast, fold = out_of_fold(cohort, model, seed, pairs)
-    rng = np.random.default_rng(seed)
     return bool(fit_assay_effect(cohort, pairs, pairs.later.scores - forecast, fold).state)
 
 

@@ -52,16 +52,17 @@ def test_intervals_widen_with_level_and_horizon(model):
     assert rows.groupby(pd.qcut(rows["mean"], 5))["width"].mean().is_monotonic_increasing
 
 
-def test_intervals_follow_a_cohort_with_little_noise():
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_intervals_follow_a_cohort_with_little_noise(decimals):
     rng = np.random.default_rng(0)
     patient, month = np.repeat(np.arange(200), 6), np.tile(np.arange(6) * 6.0, 200)
     cohort = cohort_of(
-        patient, month, (rng.uniform(4, 15, 200)[patient] + month / 6 + rng.normal(0, 0.5, 1200)).round()
+        patient, month, (rng.uniform(4, 15, 200)[patient] + month / 6 + rng.normal(0, 0.5, 1200)).round(decimals)
     )
     rows = scored(pdforecast.fit(cohort.select(np.arange(200) < 100)), cohort=cohort.select(np.arange(200) >= 100))
     motor = rows.query("outcome == 'updrs_3'")
     assert motor["held"].mean() > 0.88
-    assert motor["width"].mean() < 3
+    assert motor["width"].mean() < 3 + (decimals > 0)
 
 
 def test_the_chance_of_worsening_is_calibrated(model):
@@ -126,6 +127,11 @@ def test_notes_name_what_a_forecast_cannot_rest_on(model):
         "young": "covariate outside the training range",
     }
     assert notes[100, "usual"] == "horizon outside the training range; later than any follow-up in training"
+
+
+def test_covariates_that_the_data_lacks_are_named(model):
+    assert model.inputs_missing_from(TEST) == []
+    assert model.inputs_missing_from(replace(TEST, patients=TEST.patients[["age"]])) == ["sex"]
 
 
 def test_too_few_patients_are_refused_with_the_number_needed():

@@ -56,8 +56,8 @@ def evaluate(
 ) -> EvaluationReport:
     """Score models, and always `last`, on unseen patients: in folds by patient or, given `test`, on that cohort.
 
-    The default is the ensemble, its members and ridge. A later visit counts for a horizon if it lies within `window` months of it. The result has `verdict`,
-    `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
+    The default is the ensemble, its members and ridge. A later visit counts for a horizon if it lies within `window`
+    months of it. The result has `verdict`, `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
     """
     evaluation = evaluate_models(
         as_cohort(data),

@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import signal
 import sys
 from importlib import import_module
 
@@ -12,6 +13,7 @@ for _module in ("forecasting", "data", "paper", "explanation", "research"):
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     try:
         app()
     except InputError as error:

@@ -105,6 +105,8 @@ def forecast(
         files |= page.files(report, charts)
     write_files(files, [model, *cohort.files])
     show(forecaster)
+    if missing := forecaster.inputs_missing_from(cohort):
+        show(f"Not in this data, and so taken as average: {', '.join(missing)}.")
     if noted := table.loc[table["note"] != "", "patient_id"].nunique():
         show(f"{noted:,} of {len(cohort.patients):,} patients have a caution in the note column.")
     show_written(*files)

@@ -66,6 +66,13 @@ class Forecaster:
         """Those that training saw in enough patients."""
         return [outcome for outcome in OUTCOME_PARTS if unnest(outcome, self.calibration)]
 
+    def inputs_missing_from(self, cohort: Cohort) -> list[str]:
+        """What the model learnt from and this cohort lacks, so that forecasts take it as average."""
+        learnt = dict.fromkeys(self.support["covariates/names"].tolist()) if self.name != BASELINE else {}
+        lacking = [name for name in learnt if name not in cohort.covariates]
+        assayed = not self.assay_effect or cohort.assays.analytes.index.isin(self.assay_effect["analytes"]).any()
+        return lacking if assayed else [*lacking, "the model's analytes"]
+
     def forecast(
         self,
         data: CohortSource,
@@ -79,8 +86,8 @@ class Forecaster:
         `level` is the interval's coverage. `state` ("on" or "off") forecasts part III for an examination in
         that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
         """
-        question = Question.of(horizons, level, state, thresholds)
-        tables = [self._forecast_table(batch, question) for batch in _batches(as_cohort(data), len(question.horizons))]
+        question, cohort = Question.of(horizons, level, state, thresholds), as_cohort(data)
+        tables = [self._forecast_table(batch, question) for batch in _batches(cohort, len(question.horizons))]
         return pd.concat(tables, ignore_index=True)
 
     def save(self, path: Destination) -> None:
@@ -95,12 +102,10 @@ class Forecaster:
 
     def point(self, past: History, months_ahead: Floats) -> Floats:
         """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
-        point: Floats | int = sum(
-            each.weights * each.model.predict(each.state, past, months_ahead) for each in self.members
-        )
-        if self.assay_effect:
-            point = point + assay_correction(self.assay_effect, past, months_ahead)
-        return np.clip(point, 0, MAXIMA)
+        point = assay_correction(self.assay_effect, past, months_ahead)
+        for _, model, state, weights in self.members:
+            point += weights * model.predict(state, past, months_ahead)
+        return point.clip(0, MAXIMA)
 
     def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
         """Each outcome's distribution, for any origins at their own horizons."""
@@ -118,11 +123,12 @@ class Forecaster:
         """The columns that report one outcome's prediction. The interval always holds the mean."""
         distribution, mean, last = prediction
         tail = (1 - question.level) / 2
+        slack = 0.5 * self.support["fractional"]  # in such a cohort, a whole score stands for all that round to it
         return {
             "mean": mean,
             "median": mean if self.name == BASELINE else distribution.quantile(0.5),
-            "lower": np.minimum(distribution.quantile(tail), mean),
-            "upper": np.maximum(distribution.quantile(1 - tail), mean),
+            "lower": np.clip(distribution.quantile(tail) - slack, 0, mean),
+            "upper": np.clip(distribution.quantile(1 - tail) + slack, mean, distribution.maximum),
             "last": last,
             "p_worse": distribution.at_least(last + question.thresholds[outcome]),
         }

@@ -16,6 +16,7 @@ def fit_support(train: Cohort, pairs: Pairs) -> State:
     scores = train.visits.scores
     return {
         "scores": np.nan_to_num([np.fmin.reduce(scores), np.fmax.reduce(scores)]),
+        "fractional": np.array(np.mean(scores[~np.isnan(scores)] % 1 > 0) > 0.25),
         "typical": typical_scores(train),
         "gaps": np.array([pairs.months_ahead.min(), pairs.months_ahead.max()]),
         "follow_up": np.array(train.visits.elapsed.max()),
