@@ -1,6 +1,7 @@
 """`convert` and `simulate`, and the reading options that all commands share."""
 
 import csv
+import os
 
 import pandas as pd
 import pytest
@@ -14,7 +15,7 @@ IDS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=1+1", "<b>x", 'a,"b"', "007", "-5"]
 
 def test_ids_stay_text_and_still_identify_their_patients(tmp_path):
     visits = pd.DataFrame({"patient_id": IDS, "visit_month": 0, "updrs_3": range(len(IDS)), "site": "=A1"})
-    convert(read_cohort(visits, visits[["patient_id", "visit_month"]].assign(analyte="=B2", value=1.5)), tmp_path)
+    convert(read_cohort(visits, visits[["patient_id", "visit_month"]].assign(analyte="=B2", value=150)), tmp_path)
     for name in ("visits.csv", "assays.csv"):
         cells = [cell for row in csv.reader((tmp_path / name).read_text().splitlines()) for cell in row]
         assert [cell for cell in cells if cell.startswith(("=", "+", "@", "-"))] == ["-5"]
@@ -70,6 +71,19 @@ def test_refusals_leave_the_input_intact(options, message, cli, folder):
     status, _, err = cli("convert", path, "-o", path, *options.split())
     assert status == 2 and message in err
     assert {file.name: file.read_text() for file in path.iterdir()} == {"visits.csv": text}
+
+
+@pytest.mark.parametrize("name", ["visits.csv", "assays.csv", "account.csv"])
+def test_convert_replaces_only_its_own_untouched_files(name, cli, folder):
+    path = folder(clinic="id,month,updrs_3\n1,0,5\n")
+    out = path / "out"
+    assert [cli("convert", path, "-o", out)[0] for _ in range(2)] == [0, 0]
+    later = (out / "account.csv").stat().st_mtime + 60
+    for mine in (out / name, path / name):  # an edited output, and a file that was there first
+        mine.write_text("my,own\n")
+        os.utime(mine, (later, later))
+        status, _, err = cli("convert", path / "clinic.csv", "-o", mine.parent)
+        assert (status, "would be overwritten" in err, mine.read_text()) == (2, True, "my,own\n")
 
 
 def test_simulate_says_that_it_is_simulated(cli, tmp_path):
