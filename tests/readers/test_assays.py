@@ -60,7 +60,7 @@ def test_olink_of_amp_pd(folder):
         ((0, -2), None, "log2", [0, -2]),
         ((0, 12), "linear", "linear", [12]),
         (('"1,234"', '"12,345.5"'), None, "linear", [1234, 12345.5]),
-        (("1.234", '"1.234.567,5"'), None, "linear", [1234, 1234567.5]),
+        ((0, 12), "log2", "log2", [0, 12]),
     ],
 )
 def test_scales_of_a_plain_table(values, option, scale, expected, assays):
@@ -68,14 +68,27 @@ def test_scales_of_a_plain_table(values, option, scale, expected, assays):
     assert (found.analytes["scale"].item(), found.values.ravel().tolist()) == (scale, expected)
 
 
+def test_a_scale_that_the_values_do_not_prove_is_not_guessed(assays):
+    with pytest.raises(InputError, match=r"values from 8 to 12.*--assay-scale"):
+        assays(LONG + "007,0,NfL,8\nB,0,NfL,12\n")
+    assert assays(LONG.replace("value", "NPX") + "B,0,NEFL,3\n").analytes["scale"].item() == "log2"
+
+
+def test_outcomes_in_a_wide_table_are_not_analytes(folder):
+    text = "patient_id,visit_month,updrs_3_next,progressor,group,MAX,High mobility group B1\nB,0,30,1,2,100,200\n"
+    cohort = read_cohort(folder(visits=VISITS, proteins=text))
+    assert list(cohort.assays.analytes.index) == ["High mobility group B1", "MAX"]
+    assert "columns that are not analytes: updrs_3_next, progressor, group" in set(cohort.account["reason"])
+
+
 def test_a_model_never_meets_another_scale(folder):
-    logged = read_cohort(folder(visits=VISITS, assays=LONG + "B,0,x,12.3\n"))
+    logged = read_cohort(folder(visits=VISITS, assays=LONG + "B,0,x,12.3\n"), assay_scale="log2")
     with pytest.raises(InputError, match="log2 scale here"):
         History.at_last_visits(logged).latest_sample(["x"], ["linear"])
 
 
 def test_samples_by_date_share_the_origin_of_the_visits(assays):
-    found = assays("patient_id,date,analyte,value\n007,2021-01-15,x,1\n007,2019-12-16,x,2\nB,2020-03-15,x,3\n")
+    found = assays("patient_id,date,analyte,value\n007,2021-01-15,x,100\n007,2019-12-16,x,2\nB,2020-03-15,x,3\n")
     assert (found.patient.tolist(), found.month.tolist()) == ([0, 0, 1], [-0.99, 12.02, 0])
 
 
@@ -85,14 +98,14 @@ def test_samples_by_date_share_the_origin_of_the_visits(assays):
         (LONG + "B,0,x,100\nB,0,x,100\nB,0,x,200\n", "assays.csv row 2 and assays.csv row 4 give x as 100 and 200"),
         (LONG + "B,0,x,100\nB,0,y,-1\n", "row 3: value is -1, but linear values are never negative"),
         (LONG + "B,0,x,high\n", "row 2: value is 'high', which is not a number"),
-        (LONG + "B,,x,1\n", "row 2: visit_month is blank"),
-        (LONG + "B,0,,1\n", "row 2: analyte is blank"),
-        (LONG + "B,0,x,1\n7,0,x,1\n", "row 3: patient_id is 7, but the visits spell that id"),
+        (LONG + "B,,x,100\n", "row 2: visit_month is blank"),
+        (LONG + "B,0,,100\n", "row 2: analyte is blank"),
+        (LONG + "B,0,x,1\n7,0,x,100\n", "row 3: patient_id is 7, but the visits spell that id"),
         (LONG.replace("value", "value,scale") + "B,0,x,1,log2\n007,0,x,9,linear\n", "'x' is both linear and log2"),
         ("patient_id,visit_month,analyte\nB,0,x\n", "no column for the measured value"),
-        ("patient_id,analyte,value\nB,x,1\n", "no column for the time of a sample"),
+        ("patient_id,analyte,value\nB,x,100\n", "no column for the time of a sample"),
         ("SampleID,OlinkID,NPX\na,OID20001,1\n", "--sample-sheet"),
-        ("patient_id,visit_month,y\nB,0,1\nB,0,2\n", "row 2 and assays.csv row 3 give y as 1 and 2"),
+        ("patient_id,visit_month,y\nB,0,1\nB,0,200\n", "row 2 and assays.csv row 3 give y as 1 and 200"),
     ],
 )
 def test_bad_assays(text, message, assays):
@@ -101,11 +114,11 @@ def test_bad_assays(text, message, assays):
 
 
 def test_files_that_are_given_replace_those_found(folder):
-    path = folder(visits=VISITS, assays=LONG + "B,0,x,1\n", other=LONG + "B,0,x,2\n", strangers=LONG + "Z,0,x,2\n")
-    assert read_cohort(path, path / "other.csv").assays.values.tolist() == [[2]]
-    assert read_cohort(path / "visits.csv", path).assays.values.tolist() == [[1]]
+    path = folder(visits=VISITS, assays=LONG + "B,0,x,91\n", other=LONG + "B,0,x,92\n", strangers=LONG + "Z,0,x,92\n")
+    assert read_cohort(path, path / "other.csv").assays.values.tolist() == [[92]]
+    assert read_cohort(path / "visits.csv", path).assays.values.tolist() == [[91]]
     assert not len(read_cohort(path, []).assays)
-    with pytest.raises(InputError, match=r"other.csv gives x as 2 for patient 'B' at month 0"):
+    with pytest.raises(InputError, match=r"other.csv gives x as 92 for patient 'B' at month 0"):
         read_cohort(path, [path / "assays.csv", path / "other.csv"])
     with pytest.raises(InputError, match="no value for any patient of the cohort"):
         read_cohort(path, path / "strangers.csv")

@@ -64,3 +64,8 @@ def test_a_timed_table_gives_nothing_from_later(folder):
 
 def test_a_mapped_column_is_not_a_covariate_too(read):
     assert "moca" not in read(VISITS, columns={"updrs_2": "moca"}).patients
+
+
+def test_a_diagnosis_after_the_first_visit_gives_no_duration(read):
+    patients = read("id,month,updrs_3,disease_duration\n1,0,5,-3\n2,0,5,2\n").patients
+    np.testing.assert_equal(patients["disease_duration"].tolist(), [np.nan, 2])

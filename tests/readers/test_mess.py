@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -50,6 +51,9 @@ MESS = {
     "empty rows": lines(HEADER, "", ROWS[0], ",,,,,,,", "  ", *ROWS[1:], "", ""),
     "remarks": lines(HEADER, ROWS[0], "# checked, twice", *ROWS[1:], "End of report"),
     "totals": lines(HEADER, *ROWS, "Total,,4,53.5,,,,"),
+    "several summaries": lines(HEADER, *ROWS, "Mean,,2,17.8,,,,", "SD,,2,5,,,,", "Max,,4,22,,,,"),
+    "explained states": CLEAN.replace("state", "Is the patient ON or OFF?").replace("off,", "OFF: poor response,"),
+    "state of part III": CLEAN.replace("state", "updrs3_state"),
     "two files joined": lines(HEADER, ROWS[0], HEADER, *ROWS),
     "capitals": lines(HEADER.upper().replace("_", " "), *ROWS).replace("off", "OFF").replace(",male", ",M"),
     "NA and its kin": CLEAN.replace(",,22", ",#N/A,22").replace("11,,", "11,n/a,"),
@@ -122,11 +126,36 @@ def test_mess_gives_the_clean_cohort(name, read):
         ("", "visits.csv is empty"),
         ("id,month,updrs_1,updrs_2,updrs_5,updrs_6\n1,0,1,1,1,1\n", "items of the older UPDRS"),
         ("id,year,month,updrs_1\n1,2020,3,1\n", "row 2: year is 2020, a year of the calendar"),
+        ("id,month,updrs_1\n1,0,1\n1,730,2\n", "row 3: month is 730, which is over 50 years"),
+        ("ID,MRN,month,updrs_1\n1,a,0,1\n2,a,6,2\n", "a new ID in every row, but MRN repeats"),
     ],
 )
 def test_bad_input_gets_place_value_and_remedy(text, message, read):
     with pytest.raises(InputError, match=re.escape(message)):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell", "beside"),
+    [
+        (";", "1.200", {"350": None, "350,5": 1200, "350.5": 1.2}),
+        (";", "1,200", {"350": 1.2, "350,5": 1.2, "350.5": None}),
+        ("\t", "1.200", {"350": 1.2, "1.200.000": None, "350.5": 1.2}),
+        ("\t", "1,200", {"350": None, "350,5": 1.2, "350.5": 1200}),
+    ],
+)
+def test_three_digits_after_a_mark_are_read_as_expected_or_as_proved(separator, cell, beside, read):
+    for other, expected in beside.items():
+        text = f"patient_id visit_month updrs_3 ledd\na 0 5 {cell}\nb 0 5 {other}\n".replace(" ", separator)
+        if expected is None:
+            with pytest.raises(InputError, match=r"row 2: ledd is .* decimals or thousands"):
+                read(text)
+        else:
+            assert read(text).patients["ledd"]["a"] == expected
+
+
+def test_a_last_patient_may_have_the_initials_of_a_statistic(read):
+    assert list(read("id,month,updrs_3\nAB,0,1\nSD,0,2\n").patients.index) == ["AB", "SD"]
 
 
 def test_day_and_month_are_never_guessed(read):
@@ -197,6 +226,27 @@ def test_spss_labels_and_missing_codes(tmp_path):
     found = read_cohort(tmp_path / "a.sav").visit_table()
     np.testing.assert_array_equal(found["updrs_3"], [0, np.nan])
     assert (found["sex"].tolist(), found["state"].tolist()) == (["female", "male"], ["off", "on"])
+
+
+def test_labels_apply_whatever_codes_other_patients_have(tmp_path):
+    table = pd.DataFrame({"patient_id": [1, 2, 3], "visit_month": 0, "updrs_3": [0, 99, 5], "sex": [1, 2, 7]})
+    labels = {"sex": {1: "Female", 2: "Male"}, "updrs_3": {0: "None", 99: "Not done"}, "pain": {0: "No", 10: "Worst"}}
+    pyreadstat.write_sav(
+        table.assign(pain=[0, 10, 0]), tmp_path / "a.zsav", compress=True, variable_value_labels=labels
+    )
+    found = read_cohort(tmp_path / "a.zsav").visit_table()
+    np.testing.assert_array_equal(found["updrs_3"], [0, np.nan, 5])
+    assert (found["sex"].tolist(), found["pain"].tolist()) == (["female", "male", "7"], [0, 10, 0])
+
+
+def test_open_document_spreadsheet(tmp_path, read):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = (f"<table:table-row>{''.join(map(cell, row.split(',')))}</table:table-row>" for row in CLEAN.splitlines())
+    with zipfile.ZipFile(tmp_path / "clinic.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Data">{"".join(rows)}</table:table>')
+    assert read_cohort(tmp_path / "clinic.ods").checksum() == read(CLEAN).checksum()
 
 
 @pytest.mark.parametrize("name", ["visits.xlsx", "visits.parquet", "visits.sas7bdat", "visits.dta", "visits.csv.gz"])

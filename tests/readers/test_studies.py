@@ -131,3 +131,35 @@ def test_a_stray_code_for_sex_does_not_make_a_ppmi_file_an_old_one(folder):
     people = "PATNO,SEX\n1,1\n2,0\n3,2\n" + "".join(f"{number},1\n" for number in range(4, 9))
     sexes = read_cohort(folder(MDS_UPDRS_Part_III=PART_III, Demographics=people)).patients["sex"]
     np.testing.assert_equal(sexes.tolist(), ["male", "female", np.nan])
+
+
+def test_ppmi_copies_are_not_mixed(folder):
+    old = PART_III.replace("Jan-11,,0,11", "Jan-11,,0,50")
+    with pytest.raises(InputError, match=r"Several files could hold the visits: mine.csv, mine_v2.csv"):
+        read_cohort(folder(mine=old, mine_v2=PART_III))
+    path = folder(**{"MDS-UPDRS_Part_III_01Jan2020 (1)": old, "MDS-UPDRS_Part_III_27Oct2024": PART_III})
+    assert read_cohort(path).visits.scores[1, 2] == 11
+    with pytest.raises(InputError, match="Several files could hold the visits"):
+        read_cohort(folder(**{"MDS-UPDRS_Part_III_27Oct2024 - Copy": old}))
+
+
+def test_sdtm_partial_dates_give_way_to_the_study_day():
+    rows = [("2020-01-01", 1), ("2020-07", 183), ("2021", 367), ("2021---01", 548)]
+    cohort = read_cohort(pd.concat([exam(1, VISIT=f"V{day}", QSDTC=date, QSDY=day) for date, day in rows]))
+    assert cohort.visits.month.tolist() == [0, 5.98, 12.02, 17.97]
+
+
+def test_sdtm_patients_without_dates_read_the_same_beside_those_with():
+    undated = [exam(1, USUBJID="B", VISIT=visit, QSDTC="") for visit in ("BASELINE", "MONTH 6")]
+    assert read_cohort(pd.concat([exam(1), *undated])).visits.month.tolist() == [0, 0, 6]
+
+
+def test_sdtm_study_days_give_no_age(folder):
+    answers = pd.concat([exam(1, QSDY=1), exam(1, USUBJID="B", QSDTC="", QSDY=1)]).to_csv(index=False)
+    cohort = read_cohort(folder(qs=answers, dm="USUBJID,BRTHDTC\nA,1950-01-01\nB,1950-01-01\n"))
+    np.testing.assert_equal(cohort.patients["age"].tolist(), [70, np.nan])
+
+
+def test_another_patients_total_does_not_stop_prorating():
+    items = pd.DataFrame({"id": ["a", "b"], "month": 0} | dict.fromkeys(CDISC_ITEMS[1][:-1], 1))
+    assert read_cohort(items.assign(updrs_2=[np.nan, 15])).visits.scores[:, 1].tolist() == [13, 15]

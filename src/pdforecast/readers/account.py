@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.readers.names import some
 from pdforecast.readers.tables.table import Table
 
 USED, DROPPED, SKIPPED = "used", "dropped", "skipped"
 ACCOUNT_COLUMNS = ["file", "rows_read", "status", "rows", "reason"]
-_MOST_NAMES = 6
 
 
 def make_account(tables: Sequence[Table], skipped: Sequence[tuple[str, str]]) -> pd.DataFrame:
@@ -35,10 +35,10 @@ def summarise(cohort: Cohort) -> str:
     """The account in a few lines."""
     account = cohort.account
     unread = (account["status"] == SKIPPED) & (account["rows_read"] == 0)
-    lines = [f"{cohort}. Covariates: {_some(list(cohort.covariates)) or 'none'}."]
+    lines = [f"{cohort}. Covariates: {some(list(cohort.covariates)) or 'none'}."]
     lines += [_describe(str(file), rows) for file, rows in account[~unread].groupby("file", sort=False)]
     if unread.any():
-        lines.append(f"not used: {_some(list(account['file'][unread]))}")
+        lines.append(f"not used: {some(list(account['file'][unread]))}")
     return "\n  ".join(lines)
 
 
@@ -50,8 +50,3 @@ def _describe(file: str, lines: pd.DataFrame) -> str:
         if reason
     ]
     return "; ".join([f"{file}: {used:,} of {lines['rows'].sum():,} rows used", *reasons])
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(names[:_MOST_NAMES]) + more

@@ -73,6 +73,7 @@ _PART = re.compile(
 )
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _VISIT_DATE = re.compile(r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)")
+_STATE_QUESTION = re.compile(r".*onoroff(state)?|.*patientsclinicalstate.*|(mds)?updrs(part)?(3|iii)?(med)?state")
 _PLATFORM = re.compile(r"oid\d{5}|olinkid|proteingroup|(majority)?proteinids|qstestcd")
 
 
@@ -84,6 +85,8 @@ def role_of(name: str) -> tuple[str, int] | None:
         return item, 0 if snake(bare).startswith("code_") else 1
     if known := _KNOWN.get(key(name)) or _KNOWN.get(key(bare)):
         return known
+    if _STATE_QUESTION.fullmatch(key(bare)):
+        return STATE, _LOOSE
     if part := _PART.fullmatch(key(bare)):
         state = part[1] or part[3]
         role = f"updrs_{_NUMERALS.get(part[2], part[2])}" + (f"_{state}" if state else "")

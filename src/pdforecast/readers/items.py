@@ -140,12 +140,14 @@ def _score(section: Section, stated: Floats, ratings: pd.DataFrame) -> tuple[Flo
         return stated, np.zeros((3, len(stated)), bool)
     values = ratings[present].to_numpy(float)
     rated, begun = np.isfinite(values), ~np.isnan(values).all(axis=1)
-    if absent > section.most_always_missing or (absent and not np.isnan(stated).all()):
+    if absent > section.most_always_missing:
         return stated, np.outer([False, True, False], begun & np.isnan(stated))
     hands_on = [item.startswith(_HANDS_ON) for item in present]
     missing = len(section.items) - rated.sum(axis=1)
     enough = missing <= section.most_missing
     enough &= absent + (~rated[:, hands_on]).sum(axis=1) <= section.most_always_missing
+    if absent:  # a stated total knows the items that the table lacks
+        enough, begun = enough & np.isnan(stated), begun & np.isnan(stated)
     total = values.sum(axis=1, where=rated) * len(section.items) / rated.sum(axis=1).clip(1)
     score = np.where(enough, total, np.where(begun | (stated == 0), np.nan, stated))
     corrected = (missing == 0) & (np.abs(total - stated) > 0)

@@ -1,7 +1,8 @@
-"""Comparing names whatever their case, spacing and punctuation."""
+"""Comparing names whatever their case, spacing and punctuation, and listing them."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 
 def snake(name: str) -> str:
@@ -12,3 +13,8 @@ def snake(name: str) -> str:
 def key(name: str) -> str:
     """`Patient ID`, `patient_id` and `PatientId` all become `patientid`."""
     return snake(name).replace("_", "")
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

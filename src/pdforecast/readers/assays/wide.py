@@ -17,12 +17,15 @@ from pdforecast.readers.assays.matrix import (
 )
 from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples
 from pdforecast.readers.columns import PATIENT, is_row_number, role_of
-from pdforecast.readers.names import snake
+from pdforecast.readers.names import snake, some
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table, number_with_unit
 
-_BOOKKEEPING = re.compile(r"(^|_)(id|visit|plate|batch|well|site|qc|date|order|group|notes?|comments?)(_|$)")
+_BOOKKEEPING = r"id|visit|plate|batch|well|site|qc|date|order|notes?|comments?"
+_OUTCOMES = r"(mds)?updrs\w*|outcomes?|endpoint|progress\w*|slope|latest|(pheno)?converted|died|censor\w*|follow_?up"
+_NOT_ANALYTE = re.compile(rf"(^|_)({_BOOKKEEPING}|{_OUTCOMES})(_|$)|(^|_)(group|target)$")
+"""Narrower than the words that bar a covariate, since proteins have names such as MAX and death receptor 5."""
 
 
 def holds(sheet: Sheet) -> bool:
@@ -43,6 +46,9 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     candidates = _analyte_columns(sheet)
     table = reading.load(sheet, SAMPLE_COLUMNS, varied=candidates)
     columns = [column for column in candidates if _is_measured(table, column)]
+    used = {*columns, *SAMPLE_COLUMNS}
+    if others := [sheet.heading(column) for column in sheet.columns if column not in used]:
+        table.remarks.append(f"columns that are not analytes: {some(others)}")
     names = [sheet.heading(column) for column in columns]
     return _read_grid(
         table, samples.of_rows(table), describe_analytes(names, names, ""), columns, None, samples_down=True
@@ -63,8 +69,7 @@ def read_runs(
     placed = samples.named(list(runs.values()), table.sheet)
     known = placed["patient"].to_numpy() >= 0
     if unknown := [name for name, is_known in zip(runs.values(), known, strict=True) if not is_known]:
-        shown = ", ".join(unknown[:5]) + (f" and {len(unknown) - 5} more" if unknown[5:] else "")
-        table.remarks.append(f"columns not in the sample sheet, or whose patient has no visit: {shown}")
+        table.remarks.append(f"columns not in the sample sheet, or whose patient has no visit: {some(unknown)}")
     columns = [column for column, is_known in zip(runs, known, strict=True) if is_known]
     return _read_grid(table, placed[known], analytes, columns, scale, samples_down=False)
 
@@ -88,14 +93,11 @@ def _analyte_columns(sheet: Sheet) -> list[str]:
     return [
         column
         for column, heading in headings.items()
-        if not (role_of(heading) or is_row_number(heading) or _BOOKKEEPING.search(snake(heading)))
+        if not (role_of(heading) or is_row_number(heading) or _NOT_ANALYTE.search(snake(heading)))
     ]
 
 
 def _is_measured(table: Table, column: str) -> bool:
     """A column of labels is passed over, but a slip among numbers is not."""
     values, unread = table.try_numbers(column, number_with_unit)
-    if unread.sum() > np.isfinite(values).sum():
-        table.remarks.append(f"column {table.sheet.heading(column)} holds text")
-        return False
-    return True
+    return bool(unread.sum() <= np.isfinite(values).sum())

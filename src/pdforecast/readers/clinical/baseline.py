@@ -178,7 +178,7 @@ def _read_column(rows: Table, column: str) -> Floats | pd.Categorical:
         rows.refuse(
             (values < 0) | (values > 120), column, "but ages are 0 to 120 years. Correct it or list it in --missing."
         )
-    return values
+    return np.where(values < 0, np.nan, values) if column == "disease_duration" else values  # not yet diagnosed
 
 
 def _number_named(text: str) -> float | None:

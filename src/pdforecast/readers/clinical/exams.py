@@ -98,7 +98,8 @@ def _labelled_rating(text: str) -> float | None:
 
 
 def state_named(text: str) -> int:
-    return _STATES.get(key(text), -1)
+    """A label may go on to explain itself, as in `OFF: the typical state when...`."""
+    return _STATES.get(key(text), _STATES.get(key(re.split("[:(]", text)[0]), -1))
 
 
 def read_states(table: Table) -> Ints:

@@ -14,7 +14,7 @@ from pdforecast.readers.names import key, snake
 from pdforecast.readers.tables.cells import relabel, translate
 from pdforecast.readers.tables.table import Table
 
-FURTHEST_MONTH = 1200
+FURTHEST_MONTH = 600
 SCREENING_MONTH = -1.0
 
 Schedule: TypeAlias = Callable[[str], float | None]
@@ -65,7 +65,7 @@ def stated_months(table: Table) -> Floats:
         table.refuse(years > 1800, "visit_year", "a year of the calendar. Give the whole date as visit_date.")
     unit = ELAPSED[column]
     months = unit * table.numbers(column, lambda text: None if (month := month_named(text)) is None else month / unit)
-    problem = f"which is over {FURTHEST_MONTH // 12} years. Count from baseline, or give dates as visit_date."
+    problem = f"which is over {FURTHEST_MONTH // 12} years. Count from baseline, or name it visit_day or visit_date."
     table.refuse(np.abs(months) > FURTHEST_MONTH, column, problem)
     if table.cells[column].dtype == np.float32:
         months = months.round(4)
@@ -79,15 +79,16 @@ def planned_months(table: Table, schedule: Schedule) -> Floats:
 
 
 def count_from_first_date(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
-    """Fill in `month` from each patient's first date, which no later visit or other patient can move."""
+    """Count `month` from each patient's first date, if any, which no later visit or other patient can move."""
     if not exams:
         return
     dates = pd.concat([frame.loc[table.kept, ["patient", "date"]] for table, frame in exams])
     first = dates.groupby("patient")["date"].min()
-    problem = f"over {FURTHEST_MONTH // 24} years after this patient's first visit. Correct one of the dates."
+    problem = f"over {FURTHEST_MONTH // 12} years after this patient's first visit. Correct one of the dates."
     for table, frame in exams:
-        frame["month"] = (frame["date"] - first.reindex(frame["patient"]).to_numpy()).round(2)
-        table.refuse(frame["month"].to_numpy() > FURTHEST_MONTH / 2, DATE, problem)
+        start = first.reindex(frame["patient"]).to_numpy(float)
+        frame["month"] = np.where(np.isnan(start), frame["month"], (frame["date"] - start).round(2))
+        table.refuse(frame["month"].to_numpy() > FURTHEST_MONTH, DATE, problem)
 
 
 def settle_untimed(table: Table, untimed: Bools, filled: Bools) -> None:

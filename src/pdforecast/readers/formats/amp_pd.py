@@ -7,7 +7,7 @@ from pdforecast.readers.clinical.baseline import is_companion
 from pdforecast.readers.clinical.exams import Clinical, examinations, read_ratings, read_states
 from pdforecast.readers.clinical.timing import month_named, planned_months, stated_months
 from pdforecast.readers.columns import EVENT, PATIENT, SCORES
-from pdforecast.readers.formats.spreadsheet import check_one_file
+from pdforecast.readers.formats.spreadsheet import check_one_file_per_score
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.cells import relabel, translate
@@ -31,8 +31,7 @@ def holds(sheet: Sheet) -> bool:
 
 def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     sheets = [sheet for sheet in sheets if "mdsupdrs" in sheet.stem] or sheets
-    for column in SCORES:
-        check_one_file([sheet for sheet in sheets if column in sheet])
+    check_one_file_per_score(sheets)
     tables = [reading.load(sheet) for sheet in sheets]
     companions = [reading.load(sheet) for sheet in reading.sheets if is_companion(sheet)]
     for table in (*tables, *companions):

@@ -10,6 +10,7 @@ from pdforecast.readers.clinical.baseline import is_companion
 from pdforecast.readers.clinical.exams import REPEAT, Clinical, examinations, or_untreated, read_ratings, state_named
 from pdforecast.readers.clinical.timing import patient_ids, planned_months
 from pdforecast.readers.columns import DATE, EVENT, MONTH, PATIENT, SCORES, STATE
+from pdforecast.readers.formats.spreadsheet import check_one_file, check_one_file_per_score
 from pdforecast.readers.items import PATIENT_HALF, RATER_HALF, SECTIONS
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
@@ -57,8 +58,14 @@ def holds(sheet: Sheet) -> bool:
 
 
 def read(sheets: list[Sheet], reading: Reading) -> Clinical:
-    forms = [sheet for sheet in sheets if "mdsupdrs" in sheet.stem] or sheets
-    tables = [reading.load(sheet) for sheet in newest(forms)]
+    """PPMI's own forms may share a part, as the old one after a dose does. Other files that do are versions."""
+    sheets = newest(sheets)
+    forms = [sheet for sheet in sheets if "mdsupdrs" in sheet.stem]
+    for form in forms:
+        check_one_file([sheet for sheet in forms if sheet.stem == form.stem])
+    if not forms:
+        check_one_file_per_score(sheets)
+    tables = [reading.load(sheet) for sheet in forms or sheets]
     return read_study(tables, [_states(table) for table in tables], reading)
 
 

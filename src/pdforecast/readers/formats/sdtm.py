@@ -30,6 +30,8 @@ _CODE, _TREATED, _STATE = "qstestcd", "upd23a", "upd23b"
 _RESULTS = ("qsstresn", "qsstresc", "qsorres")
 _STATE_COLUMNS = ("qstpt", "qsscat", "qsgrpid")
 _TELL_APART = ("qstptnum", "qstpt", "qsgrpid", "qsrepnum", DATE)
+_NO_CALENDAR = -12_000.0
+"""Day 1 of a patient without dates: so long ago that it cannot pass for a date, from which an age would follow."""
 
 
 def holds(sheet: Sheet) -> bool:
@@ -45,10 +47,10 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
             "The older UPDRS is another scale. If a sponsor's code holds a total, say so with "
             "--columns updrs_3=CODE."
         )
-    dated = [(table, frame) for table, frame in exams if frame["date"].notna().any()]
-    count_from_first_date(dated)
-    for table, frame in dated:
+    count_from_first_date(exams)
+    for table, frame in exams:
         table.drop(frame["month"].isna().to_numpy(), "no date and no study day")
+        frame["date"] = frame["date"].where(frame["date"] > _NO_CALENDAR / 2)
     return Clinical(exams)
 
 
@@ -94,13 +96,25 @@ def _score_exams(exams: Table, answers: pd.DataFrame) -> pd.DataFrame:
 
 def _dates(table: Table) -> Floats:
     """A row without a date is placed by its study day, from the patient's earlier rows that have both."""
-    dates, days = table.dates(DATE), table.numbers("qsdy")
+    days = table.numbers("qsdy")
+    dates = _stated_dates(table, has_day=~np.isnan(days))
     since = (days - (days > 0)) / DAYS_IN_MONTH  # there is no day 0
     rows = pd.DataFrame({"patient": patient_ids(table).codes, "since": since, "start": dates - since})
     starts = rows.sort_values("since").groupby("patient")["start"]
     start = starts.ffill().fillna(starts.bfill()).sort_index()
     undated = pd.Series(np.isnan(dates)).groupby(rows["patient"]).transform("all")
-    return np.where(np.isnan(dates), since + start.mask(undated, 0).to_numpy(), dates)
+    return np.where(np.isnan(dates), since + start.mask(undated, _NO_CALENDAR).to_numpy(), dates)
+
+
+def _stated_dates(table: Table, has_day: Bools) -> Floats:
+    """ISO 8601 lets a date be partial. A year alone is of no use, and a study day says more than a month."""
+    text = table.text(DATE)
+    no_month = translate(text, lambda date: bool(re.match(r"\d{4}($|--)|--", date)), False)
+    no_day = translate(text, lambda date: bool(re.fullmatch(r"\d{4}-\d\d", date)), False)
+    usable = np.flatnonzero(~no_month & ~(no_day & has_day))
+    dates = np.full(len(table), np.nan)
+    dates[usable] = table.only(usable).dates(DATE)
+    return dates
 
 
 def _values(table: Table, codes: pd.Categorical) -> Floats:

@@ -1,5 +1,6 @@
 """Any table with a row for each visit or examination, such as a REDCap export or a clinic's spreadsheet."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,11 +22,13 @@ from pdforecast.readers.clinical.timing import (
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.formats.plain import is_plain
 from pdforecast.readers.items import has_whole_part
-from pdforecast.readers.names import key
+from pdforecast.readers.names import key, some
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 from pdforecast.scale import MOTOR, PARTS
+
+_PERSON = re.compile(r"mrn|(patient|full)?name|(hospital|nhs|medicalrecord)(id|no|number)")
 
 
 def holds(sheet: Sheet) -> bool:
@@ -50,13 +53,18 @@ def read_tables(sheets: list[Sheet], reading: Reading, plain: bool = False) -> C
 
 def check_one_file(sheets: list[Sheet]) -> None:
     if len({sheet.path for sheet in sheets}) > 1:
-        names = ", ".join(sheet.name for sheet in sheets[:5])
-        raise InputError(f"Several files could hold the visits: {names}. Give one of them in place of the folder.")
+        names = some([sheet.name for sheet in sheets])
+        raise InputError(f"Several files could hold the visits: {names}. Keep one in the folder, or give it alone.")
+
+
+def check_one_file_per_score(sheets: list[Sheet]) -> None:
+    for column in sorted(SCORES):
+        check_one_file([sheet for sheet in sheets if column in sheet])
 
 
 def check_keys(sheet: Sheet) -> None:
     sheet.require([PATIENT], "the patient")
-    sheet.require(TIMES, "the time of a visit (visit_month or visit_date)")
+    sheet.require(TIMES, "the time of a visit (visit_month or visit_date), and each visit needs a row of its own")
 
 
 def check_columns(sheet: Sheet) -> None:
@@ -79,7 +87,21 @@ def _with_record_id(sheet: Sheet) -> Sheet:
     return sheet
 
 
+def _check_id_names_patients(table: Table) -> None:
+    """A bare `id` may number the rows, which would make each visit a patient."""
+    if key(table.sheet.heading(PATIENT)) != "id" or PATIENT in table.options.columns:
+        return
+    rows = table.only(np.flatnonzero(table.kept))
+    for column in filter(_PERSON.fullmatch, table.cells):
+        if rows.text(PATIENT).value_counts().max() == 1 and rows.text(column).value_counts().max() > 1:
+            raise InputError(
+                f"{table.sheet.name} has a new {table.sheet.heading(PATIENT)} in every row, but "
+                f"{table.sheet.heading(column)} repeats. Say which is the patient with --columns patient_id=NAME."
+            )
+
+
 def _read_exams(table: Table) -> pd.DataFrame:
+    _check_id_names_patients(table)
     scores = [column for column in table.cells if column in SCORES]
     settle_nameless(table, scores)
     ratings = read_ratings(table)

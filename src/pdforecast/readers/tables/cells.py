@@ -24,6 +24,7 @@ NOT_RECORDED = BLANK | {
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_OPEN_POINT, _OPEN_COMMA = r"[1-9]\d{0,2}\.\d{3}", r"[1-9]\d{0,2},\d{3}"  # decimals, or thousands
 
 
 def spell(cell: Any) -> str:
@@ -69,7 +70,11 @@ class Numbers(NamedTuple):
 
 
 def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
-    """`decimal_comma` settles only what the column itself leaves open."""
+    """`decimal_comma` is the decimal mark to expect, which is a comma in a file with semicolons.
+
+    In `1.234` or `1,234` the expected mark is never taken for thousands, and the other is read only as the
+    column proves. So other rows may make a cell ambiguous, but never give it another value.
+    """
     if isinstance(cells.dtype, pd.CategoricalDtype):
         values, ambiguous = parse_numbers(pd.Series(cells.cat.categories), decimal_comma)
         codes = cells.array.codes
@@ -78,9 +83,23 @@ def parse_numbers(cells: pd.Series, decimal_comma: bool) -> Numbers:
     if cells.dtype.kind in "biuf":
         return Numbers(cells.to_numpy(float, na_value=np.nan), certain)
     text = cells.astype(str)
-    with suppress(pa.ArrowInvalid):
-        return Numbers(_cast(text), certain)
+    if not (decimal_comma and _may_group_with_points(text)):
+        with suppress(pa.ArrowInvalid):
+            return Numbers(_cast(text), certain)
     return _parse_typed(text.str.normalize("NFKC").str.strip().str.replace("−", "-"), decimal_comma)
+
+
+def _like(text: pd.Series, pattern: str) -> Bools:
+    return text.str.fullmatch(rf"[+-]?(?:{pattern})").to_numpy(bool)
+
+
+def _has_decimal_point(text: pd.Series) -> bool:
+    return bool((_like(text, r"\d*\.\d+([eE][+-]?\d+)?") & ~_like(text, _OPEN_POINT)).any())
+
+
+def _may_group_with_points(text: pd.Series) -> bool:
+    """The first rows usually settle it, which spares a long column the search."""
+    return not _has_decimal_point(text.head(1000)) and bool(_like(text, _OPEN_POINT).any())
 
 
 def _cast(text: pd.Series) -> Floats:
@@ -89,19 +108,17 @@ def _cast(text: pd.Series) -> Floats:
 
 def _parse_typed(text: pd.Series, decimal_comma: bool) -> Numbers:
     text = text.str.replace(r"(\d)[ '’](\d{3})", r"\1\2", regex=True).str.replace(r"(\d) (\d{3})", r"\1\2", regex=True)
-
-    def like(pattern: str) -> Bools:
-        return text.str.fullmatch(rf"[+-]?(?:{pattern})").to_numpy(bool)
-
-    open_comma, open_point = like(r"[1-9]\d{0,2},\d{3}"), like(r"[1-9]\d{0,2}\.\d{3}")
-    comma_groups = like(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?") & ~open_comma
-    point_groups = like(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?") & ~open_point
-    commas = (point_groups | like(r"\d*,\d+([eE][+-]?\d+)?") & ~open_comma).any()
-    points = (comma_groups | like(r"\d*\.\d+") & ~open_point).any()
-    comma_groups |= open_comma & (points and not commas)
-    point_groups |= open_point & point_groups.any()
+    open_comma, open_point = _like(text, _OPEN_COMMA), _like(text, _OPEN_POINT)
+    comma_groups = _like(text, r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?") & ~open_comma
+    point_groups = _like(text, r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?") & ~open_point
+    commas = bool((point_groups | _like(text, r"\d*,\d+([eE][+-]?\d+)?") & ~open_comma).any())
+    points = bool(comma_groups.any()) or _has_decimal_point(text)
+    if decimal_comma:
+        point_groups |= open_point & commas
+        ambiguous = (open_comma & points) | (open_point & (commas == points))
+    else:
+        comma_groups |= open_comma & points
+        ambiguous = (open_point & commas) | (open_comma & (commas == points))
     text = text.mask(comma_groups, text.str.replace(",", "")).mask(point_groups, text.str.replace(".", ""))
     text = text.str.replace(",", ".")
-    ambiguous = open_comma & (commas == points and (commas or not decimal_comma))
-    ambiguous |= open_point & ~point_groups & (commas and not points)
     return Numbers(_cast(text.where(text.str.fullmatch(_NUMBER))), ambiguous)

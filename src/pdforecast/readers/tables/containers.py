@@ -9,10 +9,18 @@ from typing import Any
 import pandas as pd
 
 from pdforecast.errors import InputError
-from pdforecast.readers.columns import ELAPSED, PATIENT, SCORES, meaning
-from pdforecast.readers.tables.cells import spell
+from pdforecast.readers.columns import ELAPSED, EVENT, PATIENT, SCORES, STATE, meaning
+from pdforecast.readers.tables.cells import NOT_RECORDED, spell
 from pdforecast.readers.tables.delimited import open_delimited
-from pdforecast.readers.tables.sheet import HEADER_WITHIN, Mapped, Sheet, familiarity, find_header, name_columns
+from pdforecast.readers.tables.sheet import (
+    HEADER_WITHIN,
+    Mapped,
+    Sheet,
+    empty_file,
+    familiarity,
+    find_header,
+    name_columns,
+)
 
 MOST_BYTES = 20 * 10**9
 MOST_WORKBOOK_BYTES = 200 * 10**6
@@ -89,22 +97,21 @@ def _open_workbook(path: Path, mapped: Mapped) -> list[Sheet]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
-        tabs = {
-            tab: _tab_rows(book.get_sheet_by_name(tab, load_merged_cells=_suffix(path) != ".ods"))
-            for tab in book.sheet_names
-        }
+        merges = _suffix(path) != ".ods"  # the library cannot list an ODS file's
+        tabs = {tab: _tab_rows(book, tab, merges) for tab in book.sheet_names}
     sheets = [_open_tab(path, tab, rows, mapped) for tab, rows in tabs.items() if rows]
     if not sheets:
-        raise InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
+        raise empty_file(path)
     tables = [sheet for sheet in sheets if familiarity(sheet.header, mapped) > 1]
     tables = tables or [max(sheets, key=lambda sheet: (familiarity(sheet.header, mapped), sheet.rows))]
     return tables if sheets[1:] else [replace(tables[0], name=path.name)]
 
 
-def _tab_rows(tab: Any) -> list[list[Any]]:
+def _tab_rows(book: Any, name: str, merges: bool) -> list[list[Any]]:
     """A cell merged downwards, such as an id beside its visits, holds for each of its rows."""
+    tab = book.get_sheet_by_name(name, load_merged_cells=merges)
     rows = tab.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in tab.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (merges and tab.merged_cell_ranges) or ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows
@@ -142,9 +149,19 @@ def _open_statistical(path: Path, mapped: Mapped) -> list[Sheet]:
 
 
 def _label(codes: pd.Series, labels: dict[Any, str]) -> pd.Series:
-    """Codes that stand for words, such as those of sex, as the words."""
-    counts = meaning(str(codes.name)) in {PATIENT, *ELAPSED, *SCORES}
-    return codes.map(labels) if labels and not counts and codes.dropna().isin(list(labels)).all() else codes
+    """Codes that stand for words as the words, judged by the labels alone so that every extract reads alike.
+
+    Labels on no two neighbouring codes mark the ends of a scale, whose numbers stay.
+    """
+    if not labels:
+        return codes
+    blank = [code for code, label in labels.items() if label.casefold() in NOT_RECORDED - {"none"}]
+    codes, role = codes.mask(codes.isin(blank)), meaning(str(codes.name))
+    words = {code: label for code, label in labels.items() if code not in blank}
+    listed = any(isinstance(code, str) or code + 1 in words for code in words)
+    if role in ("sex", "diagnosis", STATE, EVENT) or (listed and role not in {PATIENT, *ELAPSED, *SCORES}):
+        return codes.map(lambda code: words.get(code, code))
+    return codes
 
 
 CONTAINERS: dict[str, Callable[[Path, Mapped], list[Sheet]]] = {

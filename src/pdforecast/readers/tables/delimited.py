@@ -19,7 +19,15 @@ from pyarrow import csv as arrow_csv
 from pdforecast.errors import InputError
 from pdforecast.output import unguard_text
 from pdforecast.readers.tables.cells import relabel, spell
-from pdforecast.readers.tables.sheet import HEADER_WITHIN, Mapped, Sheet, familiarity, find_header, name_columns
+from pdforecast.readers.tables.sheet import (
+    HEADER_WITHIN,
+    Mapped,
+    Sheet,
+    empty_file,
+    familiarity,
+    find_header,
+    name_columns,
+)
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -40,7 +48,7 @@ def open_delimited(path: Path, mapped: Mapped) -> list[Sheet]:
     separator = _find_separator(lines, mapped)
     rows, ends = _split(lines, separator)
     if not any(map(any, rows[:HEADER_WITHIN])):
-        raise InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
+        raise empty_file(path)
     top = find_header(rows[:HEADER_WITHIN], mapped)
     header = name_columns([unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])])
     layout = _Layout(path, decoded.encoding, separator, ends[top], len(header), b'"' in sample, not lines[ends[top] :])

@@ -1,5 +1,6 @@
 """A table known by its header alone, so that a folder can be searched without reading its rows."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import ROLES, meaning, role_of
-from pdforecast.readers.names import key
+from pdforecast.readers.names import key, some
 
 HEADER_WITHIN = 100  # rows from the top
 MOST_COLUMNS = 100_000
@@ -86,7 +87,7 @@ class Sheet:
 
     @property
     def outline(self) -> str:
-        return ", ".join(name[:40] for name in self.header[:12]) + (", ..." if self.header[12:] else "")
+        return some([name[:40] for name in self.header], 12)
 
     def require(self, choices: Sequence[str], what: str) -> None:
         if not self.has_any(choices):
@@ -97,8 +98,12 @@ class Sheet:
 
 
 def stem_of(path: Path) -> str:
-    """The key of a file's name, without extensions."""
-    return key(Path(path.name.lower().removesuffix(".gz")).stem)
+    """The key of a file's name, without extensions or the mark of a second download or a copy."""
+    return key(re.sub(r"( ?\(\d+\)|[ -]+copy)+$", "", Path(path.name.lower().removesuffix(".gz")).stem))
+
+
+def empty_file(path: Path) -> InputError:
+    return InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
 
 
 def familiarity(row: Sequence[str], mapped: Mapped) -> int:

@@ -21,6 +21,10 @@ from pdforecast.readers.tables.sheet import Sheet
 
 _NO_TEXT = pd.CategoricalDtype(pd.Index([], dtype=str))
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "median"}
+_SPREADS = {"sd", "std", "stdev", "sem", "min", "max", "n", "count"}  # only below a summary: these may be initials
+_DECIMALS_OR_THOUSANDS = (
+    "which may have decimals or thousands. Write it like 1234 or 1.2340, or save the table as a workbook."
+)
 _WITH_UNIT = re.compile(r"(\d+(?:\.\d+)?) ?(?:points?|pts|years?|yrs?|y)")
 
 
@@ -152,7 +156,7 @@ class Table:
         """The numbers, and where a cell is neither a number nor blank."""
         cells = self._column(column)
         values, ambiguous = parse_numbers(cells, self.sheet.decimal_comma)
-        self.refuse(ambiguous, column, "which may have decimals or thousands. Write it like 1234 or 1.2340.")
+        self.refuse(ambiguous, column, _DECIMALS_OR_THOUSANDS)
         unread = np.isinf(values)
         if len(others := np.flatnonzero(np.isnan(values) & cells.notna().to_numpy())):
             text = self._without_codes(parse_text(_take(cells, others)))
@@ -188,7 +192,7 @@ class Table:
         return first
 
     def drop_clutter(self) -> None:
-        """Drop empty rows, repeats of the header, and a row of totals at the end."""
+        """Drop empty rows, repeats of the header, and rows of totals at the end."""
         empty = self.text(PATIENT).isna()
         for column in self.cells:
             if empty.any():
@@ -197,10 +201,20 @@ class Table:
         if PATIENT in self:
             heading = self.sheet.heading(PATIENT)
             self.drop(self.text(PATIENT) == heading, "repeat of the header")
-        last = len(self) - 1 - int(self.kept[::-1].argmax()) if len(self) else -1
+        if first := self._first_summary():
+            self.drop(np.arange(len(self)) >= first, "row of totals")
+
+    def _first_summary(self) -> int:
+        """Where the closing rows such as Mean and SD begin, or 0 if there are none."""
         labels = [self.cells[column] for column in (PATIENT, next(iter(self.sheet.columns))) if column in self]
-        if last > 0 and any(key(spell(cells.iloc[last])) in _SUMMARIES for cells in labels):
-            self.drop(np.arange(len(self)) == last, "row of totals")
+        first = 0
+        for row in filter(self.kept.item, reversed(range(len(self)))):
+            words = {key(spell(cells.iloc[row])) for cells in labels}
+            if words & _SUMMARIES:
+                first = row
+            elif not words & _SPREADS:
+                break
+        return first
 
 
 def _take(cells: pd.Series, rows: Ints | Bools) -> pd.Series:
