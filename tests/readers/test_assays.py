@@ -68,10 +68,10 @@ def test_scales_of_a_plain_table(values, option, scale, expected, assays):
     assert (found.analytes["scale"].item(), found.values.ravel().tolist()) == (scale, expected)
 
 
-def test_a_scale_that_the_values_do_not_prove_is_not_guessed(assays):
-    with pytest.raises(InputError, match=r"values from 8 to 12.*--assay-scale"):
-        assays(LONG + "007,0,NfL,8\nB,0,NfL,12\n")
-    assert assays(LONG.replace("value", "NPX") + "B,0,NEFL,3\n").analytes["scale"].item() == "log2"
+def test_small_values_are_used_as_they_are_and_the_account_says_so(folder):
+    cohort = read_cohort(folder(visits=VISITS, assays=LONG + "007,0,NfL,8\nB,0,NfL,12\n"))
+    assert cohort.assays.log2().ravel().tolist() == [8, 12]
+    assert cohort.account["reason"].str.contains("taken as log2").any()
 
 
 def test_outcomes_in_a_wide_table_are_not_analytes(folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.api.explanation import explain
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.forecaster import Forecaster, load
 from pdforecast.forecasting.training import ENSEMBLE, Settings, fit_forecaster
 from pdforecast.output import Destination, write_folder
 from pdforecast.readers import CohortSource, as_cohort
@@ -25,7 +25,7 @@ def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = 0, settings: Sett
 
 
 def patient_report(
-    forecaster: Forecaster,
+    model: Forecaster | Destination,
     data: CohortSource,
     horizons: Sequence[float] = HORIZONS,
     level: float = 0.9,
@@ -36,7 +36,7 @@ def patient_report(
     """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
     from pdforecast.report.patients import patient_page
 
-    cohort = as_cohort(data)
+    forecaster, cohort = model if isinstance(model, Forecaster) else load(model), as_cohort(data)
     forecasts = forecaster.forecast(cohort, horizons, level, state, thresholds)
     return patient_page(cohort, forecasts, forecaster, level, state=state, thresholds=thresholds, patient=patient)
 

@@ -34,3 +34,7 @@ def parse_number(text: str, option: str) -> float:
         return float(text)
     except ValueError:
         raise InputError(f"{option} has {text!r}, which is not a number. Write numbers like 12 or 4.5.") from None
+
+
+def parse_horizons(text: str) -> list[float]:
+    return [parse_number(word, "--horizons") for word in split_words(text)]

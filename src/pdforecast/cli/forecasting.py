@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pdforecast.cli.app import Charts, Data, Folder, Jobs, ModelFile, Scheduler, Seed, app, parse_number, split_words
+from pdforecast.cli.app import (
+    Charts,
+    Data,
+    Folder,
+    Jobs,
+    ModelFile,
+    Scheduler,
+    Seed,
+    app,
+    parse_horizons,
+    parse_number,
+    split_words,
+)
 from pdforecast.cli.reading import Reader, with_reader
 from pdforecast.errors import InputError
 
@@ -92,7 +104,7 @@ def forecast(
     from pdforecast.output import Content, write_files
 
     _check_report(output, report, patient or charts)
-    months, points = _parse_horizons(horizons), _parse_thresholds(thresholds)
+    months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
     with working():
         forecaster = load(model)
     cohort = read(data)
@@ -142,7 +154,7 @@ def evaluate(
     from pdforecast.cli.terminal import show_written, working
     from pdforecast.report.base import check_destination
 
-    months, points = _parse_horizons(horizons), _parse_thresholds(thresholds)
+    months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
     cohort, external = read(data), read(test) if test else None
     check_destination(output, charts, cohort.files)
     with working(jobs, scheduler):
@@ -169,10 +181,6 @@ def _check_report(output: Path, report: Path | None, needs_report: str | None) -
         raise InputError(f"{output} is both the output and the report. Give them different names.")
 
 
-def _parse_horizons(text: str) -> list[float]:
-    return [parse_number(word, "--horizons") for word in split_words(text)]
-
-
 def _parse_thresholds(text: str) -> dict[str, float]:
     pairs = (word.partition("=") for word in split_words(text.lower()))
     return {name.strip(): parse_number(points, f"--thresholds {name}=") for name, _, points in pairs}
@@ -180,17 +188,18 @@ def _parse_thresholds(text: str) -> dict[str, float]:
 
 def _show_evaluation(evaluation: "Evaluation") -> None:
     from pdforecast.cli.terminal import show, show_table
+    from pdforecast.forecasting.forecaster import BASELINE
 
     rows = evaluation.overall
     formats = {
         "RMSE": "{rmse:.3f}",
         "Against last (95%)": "{difference:+.2f} ({difference_lower:+.2f}, {difference_upper:+.2f})",
-        "MAE": "{mae:.2f}",
         "SMAPE+1": "{smape_plus_1:.1f}",
         "Coverage": "{coverage:.0%}",
-        "Interval score": "{interval_score:.2f}",
+        "Int. score": "{interval_score:.2f}",
         "CRPS": "{crps:.3f}",
     }
     table = rows[[]].assign(**{name: rows.apply(cell.format_map, axis=1) for name, cell in formats.items()})
+    table.loc[BASELINE, "Against last (95%)"] = ""
     show_table(table.reset_index(names="Model"))
     show(evaluation.verdict)

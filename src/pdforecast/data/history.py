@@ -139,5 +139,5 @@ def _check_scales(found: pd.Series, learnt: list[str]) -> None:
         if scale != expected:
             raise InputError(
                 f"Analyte {analyte} is on the {scale} scale here, but the model learnt it on the {expected} "
-                "scale. Supply assays from the same platform, or leave them out."
+                "scale. If it is the same assay, give --assay-scale; if not, leave it out with --assays none."
             )

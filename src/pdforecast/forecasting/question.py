@@ -33,7 +33,12 @@ class Question:
             raise InputError(f"The level is {level:g}. Give a share between 0 and 1, such as 0.9 for 90%.")
         if state is not None and state.lower() not in _STATES:
             raise InputError(f"The state is {state!r}. Give on or off, or leave it out.")
-        return cls(_horizons(horizons), level, _STATES[state.lower()] if state else None, _thresholds(thresholds or {}))
+        return cls(
+            _horizons(np.atleast_1d(horizons).tolist()),
+            level,
+            _STATES[state.lower()] if state else None,
+            _thresholds(thresholds or {}),
+        )
 
     def labelled(self, months: Floats) -> Floats | Ints:
         """Horizons as whole numbers where they all are, so that tables say 12 and not 12.0."""

@@ -40,7 +40,7 @@ def entry_point(purpose: str, **options: Any) -> Callable[[Callable[..., Any]], 
         kernel = njit(nogil=True, **_OPTIONS, **options)(function)
         with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
             kernel.enable_caching()
-        message = f"Compiling {purpose} for this processor. This takes a few seconds, once."
+        message = f"Compiling {purpose} for this processor (first run only)."
         event.register("numba:compile", _Announcer(kernel, message))
 
         @wraps(kernel, updated=())

@@ -18,18 +18,17 @@ SUMMARIES = ("decayed mean", "last", "previous", "first", "mean", "maximum")
 class Input(NamedTuple):
     label: str
     unit: str
-    group: str
 
 
 _HISTORY_INPUTS = [
-    *(Input(f"{LABELS[part]}, {summary}", "points", LABELS[part]) for summary in SUMMARIES for part in PARTS),
-    *(Input(f"{LABELS[part]}, ever scored", "yes = 1", LABELS[part]) for part in PARTS),
-    Input("Examined ON at the origin", "yes = 1", "Medication"),
-    Input("Examined OFF at the origin", "yes = 1", "Medication"),
-    Input("Recent visits ON", "share", "Medication"),
-    Input("Recent visits OFF", "share", "Medication"),
-    Input("Time since first visit", "months", "Time"),
-    Input("Horizon", "months", "Time"),
+    *(Input(f"{LABELS[part]}, {summary}", "points") for summary in SUMMARIES for part in PARTS),
+    *(Input(f"{LABELS[part]}, ever scored", "yes = 1") for part in PARTS),
+    Input("Examined ON at the origin", "yes = 1"),
+    Input("Examined OFF at the origin", "yes = 1"),
+    Input("Recent visits ON", "share"),
+    Input("Recent visits OFF", "share"),
+    Input("Time since first visit", "months"),
+    Input("Horizon", "months"),
 ]
 
 
@@ -46,7 +45,7 @@ def typical_scores(train: Cohort) -> Floats:
 
 def describe_features(state: State) -> list[Input]:
     covariates = covariate_labels(unnest("covariates", state))
-    return [*_HISTORY_INPUTS, *(Input(label, "", "Covariates") for label in covariates)]
+    return [*_HISTORY_INPUTS, *(Input(label, "") for label in covariates)]
 
 
 def lag_features(state: State, past: History, months_ahead: Floats) -> Floats:

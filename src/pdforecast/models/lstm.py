@@ -90,8 +90,7 @@ def _visit_inputs(state: State, visits: Visits) -> Floats:
     """The first four are the decayed means, on the scale of the targets."""
     scores = encode_targets(state, visits.scores)
     level = decayed_mean(visits, scores)
-    gap = np.where(visits.rank > 0, np.diff(visits.month, prepend=0), 0)
-    years = np.column_stack([gap, visits.month - visits.month[visits.first]]) / 12
+    years = np.column_stack([visits.gap, visits.elapsed]) / 12
     states = [visits.state == Medication.ON, visits.state == Medication.OFF]
     inputs = np.column_stack([level, scores - level, np.isnan(scores), np.isnan(level), *states, np.log1p(years)])
     return np.nan_to_num(inputs)

@@ -17,8 +17,8 @@ LAGS = ("last", "1 visit back", "2 visits back", "3 visits back")
 MOST_VISITS = 10_000  # that the preprocessing learns from
 
 NUMERIC_INPUTS = [
-    *(Input(f"{LABELS[part]}, {lag}", "points", LABELS[part]) for lag in LAGS for part in PARTS),
-    Input("Visit month", "months", "Time"),
+    *(Input(f"{LABELS[part]}, {lag}", "points") for lag in LAGS for part in PARTS),
+    Input("Visit month", "months"),
 ]
 
 
@@ -36,10 +36,10 @@ def describe_inputs(state: State) -> list[Input]:
     peptides = [*chosen_peptides(unnest("peptides", state)), *(f"No peptide {n + 1}" for n in range(CHOSEN))]
     return [
         *NUMERIC_INPUTS,
-        *(Input(f"Medication {name}", "yes = 1", "Medication") for name in ("On", "Off", "not recorded")),
-        Input("Has a sample", "yes = 1", "Assays"),
-        *(Input(name, "present = 1, absent = −1", "Assays") for name in peptides[:CHOSEN]),
-        Input("Horizon", "months", "Time"),
+        *(Input(f"Medication {name}", "yes = 1") for name in ("On", "Off", "not recorded")),
+        Input("Has a sample", "yes = 1"),
+        *(Input(name, "present = 1, absent = −1") for name in peptides[:CHOSEN]),
+        Input("Horizon", "months"),
     ]
 
 
@@ -65,4 +65,4 @@ def encode_inputs(state: State, raw: Floats) -> Floats:
 def _lags(visits: Visits) -> Floats:
     known = visits.carry_forward(visits.scores)
     lags = [np.where(visits.rank[:, None] >= back, np.roll(known, back, axis=0), np.nan) for back in range(len(LAGS))]
-    return np.column_stack([*lags, visits.month - visits.month[visits.first]])
+    return np.column_stack([*lags, visits.elapsed])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdforecast.analysis.biomarkers.regression import FEWEST_SPARE, Regression
+from pdforecast.analysis.biomarkers.regression import FEWEST_SPARE, Estimates, Regression
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
@@ -25,6 +25,13 @@ class Question(NamedTuple):
     outcome: str
     samples: Ints  # the assays' row behind each row of the regression
     regression: Regression
+    check: Regression | None = None  # a second analysis, which must agree
+
+    def test(self, features: Floats) -> Estimates:
+        """Each column of (samples, features)."""
+        rows = features[self.samples]
+        estimates = self.regression.test(rows)
+        return estimates.confirmed_by(self.check.test(rows)) if self.check else estimates
 
 
 def pose_questions(cohort: Cohort, quality: Floats) -> list[Question]:
@@ -92,6 +99,9 @@ def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
     """The slope of the scores after the first sample, weighted by its precision.
 
     Later samples are not used: by then the history has absorbed part of any marker's effect.
+
+    Given the history alone, a mere marker of severity would pass: of two patients with the same score, the one
+    with more of it was examined on a better day, and rebounds. So the effect must also hold without the history.
     """
     samples, origins = first_samples(cohort)
     slopes = _slopes(follow_up(cohort, origins, part))
@@ -99,12 +109,15 @@ def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
     history = np.column_stack(
         [past.running(lambda visits: decayed_mean(visits, visits.scores)), past.last_scores()[:, part]]
     )
-    adjusters = [common[samples], np.nan_to_num(history), np.isnan(history)]
+    adjusters = [common[samples]]
     if part == MOTOR:  # a drift towards ON examinations flattens the slope
         adjusters.append(np.column_stack([past.state == Medication.ON, slopes["on"]]))
     weight = (slopes["spread"] / (slopes["spread"] + NOISE_YEARS)).to_numpy()
-    regression = Regression(slopes["score"].to_numpy(), np.hstack(adjusters), weight, past.patient)
-    return Question(PROGRESSION, PARTS[part], samples, regression)
+    given_history, without = (
+        Regression(slopes["score"].to_numpy(), np.hstack(columns), weight, past.patient)
+        for columns in ([*adjusters, np.nan_to_num(history), np.isnan(history)], adjusters)
+    )
+    return Question(PROGRESSION, PARTS[part], samples, given_history, without)
 
 
 def _slopes(course: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import ANALYTE_COLUMNS, LINEAR, LOG2, PROTEIN, Assays
 from pdforecast.errors import InputError
 from pdforecast.readers.assays.samples import TISSUE
-from pdforecast.readers.names import key
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
@@ -29,17 +28,17 @@ def read_values(table: Table, column: str) -> Floats:
 
 
 def apparent_scale(table: Table, values: Floats) -> str:
-    """The user's word, or else what the values prove. A guess could differ between two files of one assay."""
+    """The user's word, or else linear if a value is too large for a logarithm.
+
+    Small amounts taken for logarithms are merely used untransformed. Should two files of one assay be read
+    differently, the model refuses the second.
+    """
     if table.options.assay_scale:
         return table.options.assay_scale
     if (values > HIGHEST_LOG2).any():
         return LINEAR
-    if (values < 0).any() or key(table.sheet.heading("value")) == "npx" or np.isnan(values).all():
-        return LOG2
-    raise InputError(
-        f"{table.sheet.name} has values from {np.nanmin(values):g} to {np.nanmax(values):g}, which may be amounts or "
-        "their logarithms. Give --assay-scale linear or log2, or leave the assays out with --assays none."
-    )
+    table.note(table.kept, "taken as log2; if they are not, give --assay-scale linear")
+    return LOG2
 
 
 def without_zeros(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:
