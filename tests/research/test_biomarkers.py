@@ -138,6 +138,36 @@ def test_a_marker_of_severity_is_not_taken_for_one_of_progression():
     assert found[KEYS].to_numpy().tolist() == [[MARKER, "updrs_2", "abundance_severity"]]
 
 
+@pytest.mark.parametrize("visits", [2, 3, 5])
+def test_nor_is_it_in_a_short_study_where_a_noisy_baseline_rebounds(visits):
+    cohort = simulate_cohort(2000, analytes=1, controls=0, visits=visits).cohort
+    level = np.random.default_rng(0).normal(size=2000)
+    scores = cohort.visits.scores + np.outer(12 + 4 * level[cohort.visits.patient], [0, 0, 1, 0])
+    tests = screen(with_values(with_scores(cohort, scores), np.exp2(15 + level[cohort.assays.patient, None])))
+    severity, progression = (
+        tests.set_index(KEYS).loc[MARKER, "updrs_3", f"abundance_{name}"] for name in ("severity", "progression")
+    )
+    assert severity["q"] < 1e-6
+    assert progression["p"] > 0.05 and progression["lower"] < 0 < progression["upper"]
+
+
+def test_a_progression_p_is_significant_exactly_when_its_interval_excludes_zero(planted):
+    tests = planted.tests.query("question == 'progression'").dropna(subset="p")
+    assert ((tests["p"] < 0.05) == ((tests["lower"] > 0) | (tests["upper"] < 0))).all()
+
+
+def test_the_volcanos_line_parts_the_discoveries_from_the_rest(planted):
+    tests = planted.tests.query("question == 'progression'").dropna(subset="p")
+    assert ((tests["p"] <= planted.critical_p("progression")) == (tests["q"] <= planted.fdr)).all()
+
+
+def test_the_page_claims_only_the_adjustments_and_tests_that_were_made():
+    cohort = simulate_cohort(80, analytes=8, visits=1).cohort
+    report = biomarkers(replace(cohort, patients=cohort.patients.assign(plate=cohort.patients.index)))
+    assert report.covariates == ["age", "sex = female"]
+    assert report.analytes_found("progression") is None and "too few patients to test" in report.page().html()
+
+
 def test_intensity_that_follows_severity_makes_no_discoveries(cohort):
     severity = pd.Series(cohort.visits.scores[:, MOTOR]).groupby(cohort.visits.patient).mean().to_numpy()
     loaded = cohort.assays.values * np.exp2(severity[cohort.assays.patient, None] / 15)

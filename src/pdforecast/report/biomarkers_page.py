@@ -14,7 +14,7 @@ from pdforecast.report.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, 
 from pdforecast.report.charts import View, guides, intervals, layered, lines, panels
 from pdforecast.report.page import Page, Section
 from pdforecast.report.theme import GREY, PALETTE
-from pdforecast.report.wording import interval_cells, number, p_value, provenance
+from pdforecast.report.wording import MISSING, interval_cells, number, p_value, provenance
 from pdforecast.scale import LABELS, PARTS
 
 ALWAYS_DRAWN = 150  # the strongest points of a volcano; the others are thinned where they overlap
@@ -44,13 +44,18 @@ def leading_tests(study: BiomarkerStudy) -> pd.DataFrame:
 
 def _key_figures(study: BiomarkerStudy) -> KeyFigures:
     answer = {True: "Yes", False: "No"}[study.gain.helps] if study.gain else "Unknown"
-    rate = f"false-discovery rate {100 * study.fdr:g}%"
     return KeyFigures(
         KeyFigure(answer, "assays improve forecasts"),
-        KeyFigure(f"{study.analytes_found(PROGRESSION):,}", "linked to progression", rate),
-        KeyFigure(f"{study.analytes_found(SEVERITY):,}", "linked to severity", rate),
+        _found(study, PROGRESSION),
+        _found(study, SEVERITY),
         KeyFigure(f"{len(study.cohort.assays.analytes):,}", "analytes", f"in {study.patients:,} patients"),
     )
+
+
+def _found(study: BiomarkerStudy, question: str) -> KeyFigure:
+    if (count := study.analytes_found(question)) is None:
+        return KeyFigure(MISSING, f"linked to {question}", "too few patients to test")
+    return KeyFigure(f"{count:,}", f"linked to {question}", f"false-discovery rate {100 * study.fdr:g}%")
 
 
 def _gain(gain: AssayGain) -> Section:
@@ -94,7 +99,7 @@ def _screen(study: BiomarkerStudy) -> Section | None:
     if tests.empty:
         return None
     views = {
-        f"{question.capitalize()}, by {feature}": _volcano(rows, _unit(feature, question), _bar(study, question))
+        f"{question.capitalize()}, by {feature}": _volcano(rows, _unit(feature, question), study.critical_p(question))
         for (feature, question), rows in tests.groupby(["feature", "question"])
     }
     listed = tests[(tests["q"] <= study.fdr) | ~tests.duplicated(["analyte", "question"])]
@@ -113,12 +118,6 @@ def _screen(study: BiomarkerStudy) -> Section | None:
 def _unit(feature: str, question: str) -> str:
     points = "Points a year" if question == PROGRESSION else "Points"
     return f"{points} per SD of log2 abundance" if feature == ABUNDANCE else f"{points}, present less absent"
-
-
-def _bar(study: BiomarkerStudy, question: str) -> float:
-    """The p that a test of that question had to reach."""
-    tests = study.tests[study.tests["question"] == question]
-    return study.fdr * max(1, (tests["q"] <= study.fdr).sum()) / tests["p"].count()
 
 
 def _volcano(tests: pd.DataFrame, unit: str, bar: float) -> View:
@@ -189,7 +188,7 @@ def _stability(gain: AssayGain) -> Section:
         "How stable is the selection?",
         f"The forecast shortlists up to {MOST_FEATURES} features for each part. Folds share most of their "
         f"patients, so even noise recurs in them. The sterner check splits the patients in two, {HALVINGS} "
-        "times: a real marker is nearly always shortlisted by both halves, and noise seldom.",
+        "times: a strong marker is nearly always shortlisted by both halves, and noise seldom.",
         Table(table, formats=dict.fromkeys(shares.values(), ".0%")) if len(table) else "No feature was shortlisted.",
     )
 
@@ -197,14 +196,17 @@ def _stability(gain: AssayGain) -> Section:
 def _methods(study: BiomarkerStudy) -> Section:
     wide = len(study.cohort.assays.analytes) >= SMALLEST_PANEL
     quality = ["the sample’s overall intensity", "its share of analytes present"] if wide else []
-    adjusters = ", ".join([*study.cohort.patients.columns, "month", *quality, "medication state for part III"])
+    adjusters = ", ".join([*study.covariates, "month", *quality, "medication state for part III"])
     facts = {
         "Entry": f"At the first visit; {study.eligibility.describe(study.cohort)}",
         "Severity": "The score at the visit of each sample, with each patient weighted equally",
-        "Progression": "The yearly slope of the scores from the first sample on, given the scores until then",
+        "Progression": "The yearly slope of the scores from the first sample on, given the scores until then. It must "
+        "also hold without them, or a marker of severity would pass: p is the larger of the two, and the interval "
+        "spans both",
         "Adjusted for": adjusters,
         "Inference": "Standard errors clustered by patient, with Satterthwaite’s degrees of freedom. "
-        f"{study.tests['p'].isna().sum():,} tests were not made, as too few patients inform them",
+        f"{study.tests['p'].isna().sum():,} tests were not made, as too few patients inform them "
+        "beside the adjusters",
         "False discoveries": "Benjamini–Hochberg over all parts and features, for each question apart",
         "Clinical forecast": f"The {study.model} model, fitted without the patient that it forecasts",
         "Seed": str(study.seed),

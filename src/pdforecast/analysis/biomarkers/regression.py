@@ -35,6 +35,13 @@ class Estimates(NamedTuple):
     p: Floats
     patients: Ints
 
+    def confirmed_by(self, other: "Estimates") -> "Estimates":
+        """The intersection-union test that both effects lie on one side of zero, with an interval over both."""
+        p = np.where(self.effect * other.effect < 0, 1, np.maximum(self.p, other.p))
+        effect, se = np.where(np.isnan(p), np.nan, [self.effect, self.se])
+        lower, upper = np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper)
+        return Estimates(effect, se, lower, upper, p, self.patients)
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:

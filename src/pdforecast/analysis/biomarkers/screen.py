@@ -30,8 +30,8 @@ def screen(cohort: Cohort) -> pd.DataFrame:
     questions = pose_questions(cohort, sample_quality(cohort.assays))
     if not questions:
         raise InputError(
-            f"Only {len(np.unique(cohort.assays.patient))} eligible patients have a sample, and too few of "
-            "those at a scored visit. Check that assays and visits use the same patient ids and months."
+            f"{len(np.unique(cohort.assays.patient))} eligible patients have a sample, but too few of those "
+            "are at or before a scored visit. Check that assays and visits use the same patient ids and months."
         )
     blocks = run_all(partial(_test_block, questions), list(_blocks(cohort.assays)), "Screening analytes")
     table = pd.concat(blocks, ignore_index=True)
@@ -65,7 +65,7 @@ def q_values(p: pd.Series) -> pd.Series:
 def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
     columns = features(block.log2())
     cases = list(product(columns, questions))
-    results = [question.regression.test(columns[feature][question.samples]) for feature, question in cases]
+    results = [question.test(columns[feature]) for feature, question in cases]
     labels = pd.DataFrame(
         [(feature, question.name, f"{feature}_{question.name}", question.outcome) for feature, question in cases],
         columns=["feature", "question", "test", "outcome"],

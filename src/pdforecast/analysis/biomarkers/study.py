@@ -10,11 +10,13 @@ from pdforecast.analysis.biomarkers.questions import PROGRESSION, SEVERITY
 from pdforecast.analysis.biomarkers.screen import screen
 from pdforecast.analysis.biomarkers.trajectories import trajectories
 from pdforecast.analysis.eligibility import Eligibility
+from pdforecast.analysis.prose import counted
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.errors import InputError
 from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS
 from pdforecast.forecasting.training import ENSEMBLE, members_of
+from pdforecast.models.covariates import covariate_labels, fit_covariates
 
 FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = round(1 / CONVINCING_P) - 1, 100_000
 
@@ -27,6 +29,7 @@ class BiomarkerStudy:
     trajectories: pd.DataFrame
     eligibility: Eligibility
     patients: int  # eligible and sampled
+    covariates: list[str]  # those adjusted for, with each level of a text that is
     fdr: float
     model: str
     seed: int
@@ -35,21 +38,29 @@ class BiomarkerStudy:
     def discoveries(self) -> pd.DataFrame:
         return self.tests[self.tests["q"] <= self.fdr]
 
-    def analytes_found(self, question: str) -> int:
-        found = self.discoveries
-        return found.loc[found["question"] == question, "analyte"].nunique()
+    def analytes_found(self, question: str) -> int | None:
+        """None if no test of that question could be made."""
+        tests = self._made(question)
+        return tests.loc[tests["q"] <= self.fdr, "analyte"].nunique() if len(tests) else None
+
+    def critical_p(self, question: str) -> float:
+        """The p that a test of that question had to reach to be a discovery."""
+        tests = self._made(question)
+        return self.fdr * max(1, (tests["q"] <= self.fdr).sum()) / len(tests)
 
     @property
     def verdict(self) -> str:
         findings = " and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
-        screened = f"{len(self.cohort.assays.analytes):,} analytes screened in {self.patients:,} patients"
+        screened = f"{counted(len(self.cohort.assays.analytes), 'analyte')} screened in {self.patients:,} patients"
         rate = f"a false-discovery rate of {100 * self.fdr:g}%"
         return f"{_describe_gain(self.gain)} Of {screened}, at {rate}, {findings}."
 
+    def _made(self, question: str) -> pd.DataFrame:
+        return self.tests[self.tests["question"] == question].dropna(subset="p")
+
     def _finding(self, question: str) -> str:
-        if self.tests.loc[self.tests["question"] == question, "p"].isna().all():
+        if (count := self.analytes_found(question)) is None:
             return f"none could be tested against {question}"
-        count = self.analytes_found(question)
         subject = {0: "none goes", 1: "1 goes"}.get(count, f"{count:,} go")
         return f"{subject} with {question}"
 
@@ -68,12 +79,13 @@ def study_biomarkers(
     sampled = len(np.unique(eligible.assays.patient))
     if sampled < FEWEST_PATIENTS:
         raise InputError(
-            f"{sampled} eligible patients have a sample ({eligibility.describe(cohort)}), but "
-            f"{FEWEST_PATIENTS} are needed. Add patients, or loosen the entry criteria or min_motor."
+            f"{sampled} eligible patients have a sample, but {FEWEST_PATIENTS} are needed. "
+            f"Entry: {eligibility.describe(cohort)}. Add patients, or loosen the entry criteria or min_motor."
         )
     tests = screen(eligible)
     gain = measure_gain(eligible, model, permutations, seed)
-    return BiomarkerStudy(cohort, tests, gain, trajectories(eligible, tests), eligibility, sampled, fdr, model, seed)
+    courses, covariates = trajectories(eligible, tests), covariate_labels(fit_covariates(eligible.patients))
+    return BiomarkerStudy(cohort, tests, gain, courses, eligibility, sampled, covariates, fdr, model, seed)
 
 
 def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:
@@ -101,9 +113,19 @@ def _describe_gain(gain: AssayGain | None) -> str:
         )
     row = gain.overall
     answer = "Yes, the assays improve" if gain.helps else "No, the assays do not clearly improve"
-    doubt = "" if gain.admitted or row["lower"] <= 0 else " That gain rests on no convincing analyte."
     return (
         f"{answer} forecasts: RMSE is {row['with_assays']:.3f} points with them and {row['clinical']:.3f} "
         f"without (gain {row['gain']:z.3f}, 95% interval {row['lower']:z.3f} to {row['upper']:z.3f}; "
-        f"permutation p = {gain.p:.2g}).{doubt}"
+        f"permutation p = {gain.p:.2g}).{_doubt(gain)}"
+    )
+
+
+def _doubt(gain: AssayGain) -> str:
+    """Why the answer is no, where the interval alone would say yes."""
+    if gain.helps or gain.overall["lower"] <= 0:
+        return ""
+    return (
+        f" A yes takes a p of {CONVINCING_P} or less."
+        if gain.admitted
+        else " That gain rests on no convincing analyte."
     )
