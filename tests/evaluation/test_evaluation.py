@@ -99,6 +99,23 @@ def test_the_verdict_admits_when_nothing_beats_the_last_score():
     assert pdforecast.evaluate(walk, "ridge").verdict.startswith("No model")
 
 
+@pytest.mark.parametrize(("patients", "words"), [(21, "is left out"), (24, "is scored in only some folds")])
+def test_the_verdict_names_a_part_that_folds_could_not_forecast(evaluation, patients, words):
+    scores = np.random.default_rng(0).integers(0, 9, (120, 4)).astype(float)
+    scores[3 * patients :, 3] = np.nan
+    cohort = cohort_of(np.repeat(np.arange(40), 3), np.tile([0, 12, 24], 40), scores)
+    verdict = pdforecast.evaluate(cohort, "last").verdict
+    assert f"Part IV {words}" in verdict and "no visit to score 6 months ahead" in verdict
+    assert evaluation.omissions == ()
+
+
+def test_subgroups_count_each_target_once_and_name_coded_levels_as_typed():
+    coded = replace(COHORT, patients=COHORT.patients.assign(sex=np.arange(90) % 2 + 1.0))
+    result = pdforecast.evaluate(coded, "last", folds=2, repeats=2)
+    sexes = result.subgroups.query("grouping == 'Sex'")
+    assert sexes["group"].tolist() == ["1", "2"] and sexes["n"].sum() == result.overall.loc["last", "n"]
+
+
 def test_external_validation_scores_the_test_cohort_as_forecast_would():
     other = simulate_cohort(30, seed=4, analytes=0).cohort
     with pytest.raises(InputError, match="30 patients are in both"):
@@ -109,6 +126,19 @@ def test_external_validation_scores_the_test_cohort_as_forecast_would():
     both = scored.merge(direct, on=["patient_id", "horizon", "outcome"])
     assert len(both) == len(scored) > 0
     assert both["mean_x"].to_numpy() == pytest.approx(both["mean_y"].to_numpy())
+
+
+def test_a_handful_of_test_patients_gets_no_finding():
+    few = np.arange(90) < 3
+    verdict = pdforecast.evaluate(COHORT.select(~few), "ridge", test=COHORT.select(few)).verdict
+    assert verdict.startswith("With 3 patients scored, no comparison") and "beats" not in verdict
+
+
+def test_cohorts_with_no_part_in_common_are_refused():
+    half, scores = np.arange(90) < 45, COHORT.visits.scores
+    train, test = (with_scores(COHORT, np.where(np.arange(4) == part, scores, np.nan)) for part in (0, 1))
+    with pytest.raises(InputError, match="no part that training saw"):
+        pdforecast.evaluate(train.select(half), "last", test=test.select(~half))
 
 
 def test_a_cluster_gives_the_same_result_as_threads():
@@ -126,7 +156,7 @@ def test_a_cluster_gives_the_same_result_as_threads():
     ("options", "message"),
     [
         ({"models": ["riddge"]}, "no model called 'riddge'"),
-        ({"horizons": [200]}, "nothing to score"),
+        ({"horizons": [200]}, "nothing to score. Visits are typically"),
         ({"folds": 1}, "1 folds"),
         ({"window": -1}, "window is -1"),
         ({"data": simulate_cohort(24, visits=3).cohort}, "25 are needed"),

@@ -7,6 +7,7 @@ from scipy import stats
 
 from pdforecast.api.paper import profile
 from pdforecast.data.simulation import simulate_cohort
+from pdforecast.errors import InputError
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +61,23 @@ def test_a_cohort_without_controls_gets_no_warning_and_worsens():
     ],
 )
 def test_a_tiny_or_bare_cohort_has_a_page(columns):
-    assert "75.0% of the scores are missing" in profile(pd.DataFrame(columns)).page().html()
+    assert "and Part IV. 0.0% of the other scores are missing" in profile(pd.DataFrame(columns)).page().html()
+
+
+def test_visits_without_any_score_are_refused():
+    with pytest.raises(InputError, match="score"):
+        profile(pd.DataFrame({"patient_id": ["a", "b"], "visit_month": 0, "updrs_3": np.nan}))
+
+
+def test_a_short_study_keeps_its_visits_apart():
+    report = profile(simulate_cohort(50, analytes=0, visits=3).cohort)
+    assert set(report.trajectories["month"]) == {0, 6, 12}
+
+
+def test_a_source_of_one_patient_is_not_named(simulation):
+    sources = ["only-me", *["clinic"] * 199]
+    report = profile(replace(simulation.cohort, patients=simulation.cohort.patients.assign(source=sources)))
+    assert "only-me" not in report.page().html()
 
 
 def test_the_command_writes_the_page_and_its_tables(simulation, cli, tmp_path):

@@ -82,6 +82,7 @@ def test_the_command_runs_on_one_part_without_assays(cohort, cli, tmp_path):
     status, said, _ = cli("reproduce", tmp_path / "visits.csv", "-o", tmp_path / "out", *options)
     assert status == 0
     assert "(5.116)" in said
+    assert "cut short at 1 epoch," in said and "of Part III alone" in said
     overall = pd.read_csv(tmp_path / "out/metrics.csv").query("outcome == 'average' and horizon == 'all'")
     assert set(overall["model"]) == {"paper-kan", "paper-lstm", "rnn", "forest", "ridge", "last"}
     assert overall[["rmse", "mse", "smape", "smape_plus_1"]].notna().all(axis=None)

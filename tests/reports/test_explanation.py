@@ -78,6 +78,14 @@ def test_assays_that_the_model_uses_are_credited_to_the_right_part(monkeypatch):
     assert assays["updrs_3"] > 0.3 > 10 * assays["updrs_1"]
 
 
+def test_parts_that_nobody_was_scored_on_explain_nothing(cohort):
+    motor = replace(cohort, visits=replace(cohort.visits, scores=cohort.visits.scores * [np.nan, np.nan, 1, np.nan]))
+    model = fit_forecaster(motor, "mixed")
+    rows = pdforecast.explain(model, motor).contributions
+    assert {group for group in rows["group"] if "history" in group} == {"Part III history"}
+    assert np.allclose(rows.groupby("patient_id")["contribution"].sum(), model.forecast(motor, [12])["mean"])
+
+
 def test_a_large_cohort_is_sampled_but_keeps_the_chosen_patient(ridge, cohort, monkeypatch):
     monkeypatch.setattr(explanation, "MOST_PATIENTS", 3)
     report = pdforecast.explain(ridge, cohort, patient="S0050")

@@ -44,7 +44,8 @@ def page_saying(text):
 
 @given(st.lists(st.sampled_from(["</script>", "<!--", "<b>", '" x="', "'", "&lt;", "\\", "{{7}}", "é"]), min_size=1))
 def test_no_text_changes_the_structure_of_a_page(pieces):
-    assert tags_of(page_saying("".join(pieces))) == tags_of(page_saying("plain"))
+    text = "".join(pieces)
+    assert tags_of(page_saying(text)) == tags_of(page_saying("x" * len(text)))
 
 
 @pytest.mark.parametrize(
@@ -192,6 +193,17 @@ def test_a_fan_opens_only_from_a_score_of_the_last_visit_and_cautions_are_passed
     assert fan.query("horizon == 0")["mean"].notna().tolist()[:4] == [False, True, True, False]
     assert "Part IV: no observed score." in data["notes"][0]
     assert "200 months ahead: horizon outside the training range." in data["notes"][0]
+
+
+def test_a_patient_without_a_score_does_not_count_as_stable(cohort, ridge):
+    scores = np.where(
+        cohort.visits.patient[:, None] < 10, cohort.visits.scores * [1, 1, np.nan, 1], cohort.visits.scores
+    )
+    unscored = replace(cohort, visits=replace(cohort.visits, scores=scores))
+    verdict = patient_page(unscored, ridge.forecast(unscored), ridge).verdict
+    assert "of 80 patients" in verdict and "For 10 patients there is no Part III score" in verdict
+    alone = unscored.select(np.arange(90) < 10)
+    assert "of 10 patients, Part I is" in patient_page(alone, ridge.forecast(alone), ridge).verdict
 
 
 def test_a_simulated_model_marks_the_page_of_real_patients(cohort, ridge):

@@ -204,6 +204,22 @@ def test_a_design_whose_patients_do_not_progress_has_no_size(design):
     assert "Enrichment fails" in failed.verdict and "no limit" in failed.page().html()
 
 
+def test_enrichment_gets_no_credit_unless_its_patients_progress_faster(design):
+    steady = np.arange(len(design.entrants)) % 2 == 0
+    change = np.where(steady, 3, 5) + np.where(steady, 1, 9) * np.random.default_rng(0).normal(size=len(steady))
+    entrants = design.entrants.assign(change=change, predicted_rise=steady + np.linspace(0, 0.1, len(steady)))
+    sizes = size_designs(entrants, four_designs(0.5), design.protocol, 0)
+    assert sizes["saving"].iloc[-1] > 0.5
+    assert "Enrichment fails: the 50% predicted" in replace(design, entrants=entrants, sizes=sizes).verdict
+
+
+def test_a_refusal_names_the_cause(cohort):
+    with pytest.raises(InputError, match="No visit has Part III"):
+        trial(with_visits(cohort, scores=cohort.visits.scores * [1, 1, np.nan, 1]))
+    with pytest.raises(InputError, match="typically 9 months apart"):
+        trial(with_visits(cohort, month=9.0 * cohort.visits.rank))
+
+
 def test_the_command_writes_the_sizes_and_the_page(cli, tmp_path):
     simulate_cohort(200, analytes=0).save(tmp_path / "data")
     options = ["--model", "ridge", "--endpoint", "total", "--entry", "age<80"]

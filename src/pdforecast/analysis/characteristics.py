@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdforecast.analysis.subgroups import FEWEST_PATIENTS, MOST_GROUPS
+from pdforecast.analysis.subgroups import MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.scale import LABELS, OUTCOME_PARTS, PARTS, Medication
@@ -50,13 +50,14 @@ def _patients(cohort: Cohort) -> Iterator[_Row]:
 
 
 def _covariates(cohort: Cohort) -> Iterator[_Row]:
-    """Rare levels are left out, since they could identify their patients."""
+    """Rare levels and rarely known numbers are left out, since they could identify their patients."""
     for name, column in cohort.patients.items():
         if pd.api.types.is_numeric_dtype(column):
-            yield _quartiles(f"Covariate {name}", column.to_numpy(float))
+            if column.count() >= SMALLEST_GROUP:
+                yield _quartiles(f"Covariate {name}", column.to_numpy(float))
         elif 1 < column.nunique() <= MOST_GROUPS:
             for level, count in column.value_counts().items():
-                if count >= FEWEST_PATIENTS:
+                if count >= SMALLEST_GROUP:
                     yield _share(f"Patients with {name} = {level}", (column == level).to_numpy())
         if column.hasnans:
             yield _share(f"Patients with {name} missing", column.isna().to_numpy())

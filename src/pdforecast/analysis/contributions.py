@@ -30,7 +30,7 @@ MEDICATION, COVARIATES, ASSAYS = "Medication", "Covariates", "Assays"
 
 def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float) -> pd.DataFrame:
     """From each last visit, a row per patient, outcome and group. `contribution` sums to `mean`."""
-    groups = _groups(cohort)
+    groups = _groups(forecaster, cohort)
     subsets = [[name for bit, name in enumerate(groups) if code >> bit & 1] for code in range(2 ** len(groups))]
     means = np.stack(run_all(partial(_mean_with, forecaster, cohort, horizon), subsets, "Explaining"))
     reference = _mean_with(forecaster, _first_visit_alone(cohort), horizon, [])
@@ -56,19 +56,25 @@ def shapley(worth: Floats) -> Floats:
     )
 
 
-def _groups(cohort: Cohort) -> list[str]:
+def _groups(forecaster: Forecaster, cohort: Cohort) -> list[str]:
     """Those in which anyone could differ from the reference. Each doubles the work."""
-    recorded = {
+    scored = np.isfinite(cohort.visits.scores).any(axis=0) | np.isfinite(_reference_scores(forecaster))
+    recorded = dict(zip(HISTORIES, scored, strict=True)) | {
         MEDICATION: (cohort.visits.state != Medication.UNKNOWN).any(),
         COVARIATES: cohort.covariates.notna().any(axis=None),
         ASSAYS: len(cohort.assays) > 0,
     }
-    return [*HISTORIES, *(name for name, present in recorded.items() if present)]
+    return [name for name, present in recorded.items() if present]
+
+
+def _reference_scores(forecaster: Forecaster) -> Floats:
+    """The training means. A part that is not forecast is unscored, as it was in nearly everyone."""
+    return np.where(np.isin(PARTS, forecaster.outcomes), forecaster.support["typical"], np.nan)
 
 
 def _mean_with(forecaster: Forecaster, cohort: Cohort, horizon: float, kept: Collection[str]) -> Floats:
     """(patients, outcomes) forecast means, with every group but those `kept` set to the reference."""
-    past = History.at_last_visits(_blend(cohort, forecaster.support["typical"], kept))
+    past = History.at_last_visits(_blend(cohort, _reference_scores(forecaster), kept))
     predictions = forecaster.predict(past, np.full(len(past), float(horizon)))
     return np.column_stack([predictions[outcome].mean for outcome in forecaster.outcomes])
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pdforecast.analysis.prose import counted
 from pdforecast.arrays import Bools
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
@@ -91,7 +92,7 @@ class Eligibility:
         visits = cohort.visits
         table = cohort.visit_table().assign(
             **{TOTAL: visits.scores[:, OUTCOME_PARTS[TOTAL]].sum(axis=1)},
-            history=visits.month - visits.month[visits.first],
+            history=visits.elapsed,
         )
         met = [criterion.met(table) for criterion in self.criteria]
         return np.all([~self.controls(cohort)[visits.patient], *met], axis=0)
@@ -104,5 +105,5 @@ class Eligibility:
         """Such as "age <= 75; 12 probable controls left out (first part III below 5)"."""
         rules = [str(criterion) for criterion in self.criteria]
         if count := self.controls(cohort).sum():
-            rules.append(f"{count:,} probable controls left out (first part III below {self.min_motor:g})")
+            rules.append(f"{counted(count, 'probable control')} left out (first part III below {self.min_motor:g})")
         return "; ".join(rules) or "everyone is eligible"

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.analysis.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+from pdforecast.analysis.omissions import unscored_horizons, unscored_parts, usual_gap
+from pdforecast.analysis.prose import counted
 from pdforecast.analysis.subgroups import subgroup_table, worsening_calibration
 from pdforecast.arrays import Ints
 from pdforecast.data.cohort import STATE_NAMES, Cohort
@@ -35,6 +37,7 @@ class Evaluation:
     calibration: pd.DataFrame  # of `p_worse`
     subgroups: pd.DataFrame
     forecasters: tuple[Forecaster, ...]  # each model as fitted in the first fold, for its specification
+    omissions: tuple[str, ...]  # a sentence for each part or horizon that could not be scored in full
     question: Question
     windows: dict[float, float]  # for each horizon, how many months a visit may lie from it
     folds: int
@@ -57,13 +60,24 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
+        return " ".join([self._comparison(), *self.omissions])
+
+    @property
+    def patients(self) -> int:
+        """How many were scored."""
+        return int(self.predictions["patient_id"].nunique())
+
+    def _comparison(self) -> str:
         best, last = self.overall.loc[self.best], self.overall.loc[BASELINE]
         coverage = f"Its {100 * self.question.level:g}% intervals held {best['coverage']:.0%} of the later scores."
         if self.best == BASELINE:
             return f"Carrying the last score forward gives an RMSE of {last['rmse']:.2f} points. {coverage}"
-        gap = f"{best['difference']:+.2f}, 95% interval {best['difference_lower']:+.2f} to {best['difference_upper']:+.2f}"
-        figures = f"RMSE {best['rmse']:.2f} against {last['rmse']:.2f} points (difference {gap})"
-        return f"{self._finding(best, last)}: {figures}. {coverage}"
+        figures = f"RMSE {best['rmse']:.2f} against {last['rmse']:.2f} points"
+        if self.patients < FEWEST_PATIENTS:  # resampling so few gives intervals that are far too narrow
+            few = f"With {counted(self.patients, 'patient')} scored, no comparison or interval here can be trusted"
+            return f"{few}: it takes {FEWEST_PATIENTS}. The {self.best} model has {figures} for the last score."
+        gap = "{difference:+z.2f}, 95% interval {difference_lower:+z.2f} to {difference_upper:+z.2f}".format_map(best)
+        return f"{self._finding(best, last)}: {figures} (difference {gap}). {coverage}"
 
     def _finding(self, best: pd.Series, last: pd.Series) -> str:
         if best["difference_upper"] < 0:
@@ -88,14 +102,12 @@ def evaluate_models(
     seed: int = 0,
 ) -> Evaluation:
     """Cross-validate by patient or, given `test`, fit on the cohort and score on that. `last` is always added."""
-    names, question = (
-        list(dict.fromkeys([*(models or DEFAULT_MODELS), BASELINE])),
-        Question.of(horizons, level, None, thresholds),
-    )
+    names = list(dict.fromkeys([*(models or DEFAULT_MODELS), BASELINE]))
+    question = Question.of(horizons, level, None, thresholds)
     for name in names:
         members_of(name)
     scored = test or cohort
-    _check_targets(scored, question, window)
+    targets = _targets(scored, question, window)
     score = partial(_fit_and_score, names, question, window, seed)
     if test is None:
         results = run_all(partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds")
@@ -105,15 +117,18 @@ def evaluate_models(
     predictions = _gather([table for table, _ in results], names, folds)
     comparison = compare_rmse(predictions, BASELINE, seed).drop(columns="rmse")
     metrics = error_table(predictions, level).merge(comparison, on=KEYS)
-    metrics["n"] //= repeats
+    subgroups = subgroup_table(predictions, scored, level, seed)
+    for table in (metrics, subgroups):
+        table["n"] //= repeats
     return Evaluation(
         cohort,
         test,
         predictions,
         metrics,
         worsening_calibration(predictions),
-        subgroup_table(predictions, scored, level, seed),
+        subgroups,
         tuple(results[0][1]),
+        (*unscored_parts(predictions, targets), *unscored_horizons(predictions, question.horizons)),
         question,
         {horizon: match_window(horizon, window) for horizon in question.horizons},
         folds,
@@ -122,15 +137,16 @@ def evaluate_models(
     )
 
 
-def _check_targets(cohort: Cohort, question: Question, window: float | None) -> None:
+def _targets(cohort: Cohort, question: Question, window: float | None) -> Pairs:
     if window is not None and not 0 <= window < np.inf:
         raise InputError(f"The window is {window:g}. Give a number of months from 0 up.")
-    if not len(horizon_pairs(cohort, question.horizons, window)):
+    if not len(pairs := horizon_pairs(cohort, question.horizons, window)):
         horizons = ", ".join(f"{horizon:g}" for horizon in question.horizons)
         raise InputError(
             f"No scored visit follows another by about {horizons} months, so there is nothing to score. "
-            "Choose horizons that suit the visit schedule, or widen the window."
+            f"{usual_gap(cohort)} Choose horizons that suit the visit schedule, or widen the window."
         )
+    return pairs
 
 
 def _check_apart(cohort: Cohort, test: Cohort) -> None:
@@ -195,8 +211,8 @@ def _gather(tables: list[pd.DataFrame], names: list[str], folds: int) -> pd.Data
         for index, table in enumerate(tables)
         if len(table)
     ]
-    rows = pd.concat(numbered, ignore_index=True)
-    if rows.empty:
+    if not numbered:
         raise InputError("The scored patients have no part that training saw. Use cohorts that record the same parts.")
+    rows = pd.concat(numbered, ignore_index=True)
     rows = rows.astype({"model": pd.CategoricalDtype(names), "patient_id": "category", "outcome": "category"})
     return rows.sort_values(["model", "repeat", "patient_id", "origin_month", "horizon", "outcome"], ignore_index=True)

@@ -35,12 +35,14 @@ class Explanation:
 
     @property
     def verdict(self) -> str:
-        outcome = main_outcome(self.forecaster)
+        outcome = main_outcome(self.forecaster, self.cohort)
         return " ".join([self._of_cohort(outcome), *([self._of_patient(outcome)] if self.patient else [])])
 
     def _of_cohort(self, outcome: str) -> str:
         rows = self.importance[self.importance["outcome"] == outcome]
         (first, most), (second, less) = rows[["group", "importance"]].to_numpy()[:2]
+        if most < NEGLIGIBLE:
+            return f"The {self.forecaster.name} model forecasts the same {LABELS[outcome]} for everyone."
         rest = (
             f"The next largest move, from {_in_prose(second)}, is {less:.1f}."
             if less >= NEGLIGIBLE
@@ -65,9 +67,10 @@ class Explanation:
         )
 
 
-def main_outcome(forecaster: Forecaster) -> str:
-    """The outcome to speak of first: part III if it is forecast."""
-    return PARTS[MOTOR] if PARTS[MOTOR] in forecaster.outcomes else forecaster.outcomes[0]
+def main_outcome(forecaster: Forecaster, cohort: Cohort) -> str:
+    """The outcome to speak of first: a part that these patients were scored on, and part III if it can be."""
+    scored = np.compress(np.isfinite(cohort.visits.scores).any(axis=0), PARTS)
+    return max(forecaster.outcomes, key=lambda outcome: (outcome in scored, outcome == PARTS[MOTOR]))
 
 
 def explain_model(

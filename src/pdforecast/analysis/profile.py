@@ -9,12 +9,14 @@ import pandas as pd
 
 from pdforecast.analysis.columns import skew_row, treatments
 from pdforecast.analysis.eligibility import LEAST_MOTOR, Eligibility
-from pdforecast.analysis.subgroups import FEWEST_PATIENTS, MOST_GROUPS
-from pdforecast.arrays import Floats
+from pdforecast.analysis.prose import listing
+from pdforecast.analysis.subgroups import MOST_GROUPS, SMALLEST_GROUP
+from pdforecast.arrays import Bools, Floats
 from pdforecast.data.assays import PEPTIDE, Assays
 from pdforecast.data.cohort import SOURCE, Cohort
+from pdforecast.errors import InputError
 from pdforecast.models.skew import SKEWED, skewness
-from pdforecast.scale import MOTOR, PARTS, Medication
+from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
 
 MOST_BARS = 120
 _BLOCK = 2**22  # assay values handled at a time
@@ -23,7 +25,7 @@ _FOLLOW_UP = {"One visit": 0, "Up to 1 year": 13, "1 to 3 years": 37, "3 to 5 ye
 
 
 class Shares(NamedTuple):
-    missing_scores: float
+    missing_scores: float  # of the parts that the cohort records at all
     absent_values: float  # of the peptides in the samples taken or, failing peptides, of all analytes
     skewed_columns: float  # of the numeric columns, each analyte counting as one
 
@@ -52,10 +54,16 @@ class Profile:
     @property
     def verdict(self) -> str:
         follow_up = f"{self.cohort}, followed for a median of {self.median_follow_up:.0f} months."
-        return " ".join([follow_up, f"{self.shares.missing_scores:.1%} of the scores are missing.", *self.warnings])
+        lacking = [LABELS[part] for part in np.compress(~_recorded(self.cohort), PARTS)]
+        scores = "the other scores" if lacking else "the scores"
+        never = [f"Nobody is scored on {listing(lacking)}."] if lacking else []
+        missing = f"{self.shares.missing_scores:.1%} of {scores} are missing."
+        return " ".join([follow_up, *never, missing, *self.warnings])
 
 
 def profile_cohort(cohort: Cohort) -> Profile:
+    if not _recorded(cohort).any():
+        raise InputError("No visit has an MDS-UPDRS score. Check that the score columns are filled in.")
     patients, clinical = _patient_table(cohort), _clinical_columns(cohort)
     analytes = _analyte_table(cohort.assays)
     return Profile(
@@ -69,6 +77,10 @@ def profile_cohort(cohort: Cohort) -> Profile:
         _groups(cohort, patients),
         float(patients["follow_up"].median()),
     )
+
+
+def _recorded(cohort: Cohort) -> Bools:
+    return np.isfinite(cohort.visits.scores).sum(axis=0) > 0
 
 
 def _patient_table(cohort: Cohort) -> pd.DataFrame:
@@ -128,7 +140,7 @@ def _shares(cohort: Cohort, clinical: pd.DataFrame, analytes: pd.DataFrame) -> S
     peptides = analytes[analytes["kind"] == PEPTIDE]
     skews = np.append(clinical["skewness"].dropna(), analytes["skewness"])
     return Shares(
-        float(np.isnan(cohort.visits.scores).mean()),
+        float(np.isnan(cohort.visits.scores[:, _recorded(cohort)]).mean()),
         float((peptides if len(peptides) else analytes)["absent"].mean()),
         float(np.mean(np.abs(skews) > SKEWED)),
     )
@@ -147,7 +159,9 @@ def _schedule(months: Floats) -> pd.DataFrame:
 
 def _retention(patients: pd.DataFrame) -> pd.DataFrame:
     months = np.unique(np.linspace(0, patients["follow_up"].max(), MOST_BARS).round())
-    sources = patients["source"] if patients["source"].nunique() <= MOST_GROUPS else ["everyone"] * len(patients)
+    sizes = patients["source"].value_counts()
+    apart = len(sizes) <= MOST_GROUPS and sizes.min() >= SMALLEST_GROUP
+    sources = patients["source"] if apart else ["everyone"] * len(patients)
     return pd.concat(
         pd.DataFrame({"source": source, "month": months, "share": (spans.to_numpy() >= months[:, None]).mean(axis=1)})
         for source, spans in patients["follow_up"].round().groupby(np.asarray(sources))
@@ -157,22 +171,24 @@ def _retention(patients: pd.DataFrame) -> pd.DataFrame:
 def _follow_up(patients: pd.DataFrame) -> pd.DataFrame:
     bands = pd.cut(patients["follow_up"], [-1, *_FOLLOW_UP.values()], labels=list(_FOLLOW_UP))
     groups = patients.groupby(bands, observed=True)
-    means = groups[list(PARTS)].mean().where(groups[list(PARTS)].count() >= FEWEST_PATIENTS)
+    means = groups[list(PARTS)].mean().where(groups[list(PARTS)].count() >= SMALLEST_GROUP)
     return groups.size().to_frame("patients").join(means).reset_index()
 
 
 def _trajectories(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
+    """By year or, in a short study, by quarter."""
     visits = cohort.visits
+    step = 12 if np.quantile(visits.elapsed, 0.9) > 24 else 3
     keys = {
         "group": np.where(patients["control"], "Probable controls", "Patients")[visits.patient],
-        "month": _to_nearest(visits.month - visits.month[visits.first], 12, 20),
+        "month": _to_nearest(visits.elapsed, step, 20),
         "patient": visits.patient,
     }
     means = pd.DataFrame(visits.scores, columns=PARTS).assign(**keys).groupby(list(keys)).mean()
     groups = means.rename_axis(columns="outcome").stack().dropna().groupby(["outcome", "group", "month"])
     quartiles = {"lower": 0.25, "median": 0.5, "upper": 0.75}
     table = pd.DataFrame({"patients": groups.size()} | {name: groups.quantile(q) for name, q in quartiles.items()})
-    return table[table["patients"] >= FEWEST_PATIENTS].reset_index()
+    return table[table["patients"] >= SMALLEST_GROUP].reset_index()
 
 
 def _groups(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
@@ -189,5 +205,5 @@ def _groups(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
         near_normal=("control", "mean"),
         follow_up=("follow_up", "median"),
     )
-    table = table[table["patients"] >= FEWEST_PATIENTS].reset_index()
+    table = table[table["patients"] >= SMALLEST_GROUP].reset_index()
     return table.assign(like_controls=table["near_normal"] > 0.5)

@@ -10,7 +10,7 @@ from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.forecasting.forecaster import BASELINE
 from pdforecast.scale import MOTOR, PARTS
 
-FEWEST_PATIENTS = 5  # a smaller group says little, and could identify its patients
+SMALLEST_GROUP = 5  # a smaller group says little, and could identify its patients
 MOST_GROUPS = 12
 _HISTORY_BANDS = {"1 visit": 1, "2–3 visits": 3, "4–6 visits": 6, "7+ visits": np.inf}
 _SEVERITY_BANDS = {"0–6 (near normal)": 6, "7–20": 20, "21–32": 32, "33+": np.inf}
@@ -21,10 +21,10 @@ def subgroup_table(predictions: pd.DataFrame, cohort: Cohort, level: float, seed
     """Each model's metrics, averaged over parts and pooled over horizons, in each group of each grouping."""
     rows = predictions[predictions["outcome"].isin(PARTS)].assign(horizon=0)
     tables = [
-        _summary(members, level, seed).assign(grouping=grouping, group=str(group), patients=patients)
+        _summary(members, level, seed).assign(grouping=grouping, group=_label(group), patients=patients)
         for grouping, labels in _groupings(rows, cohort)
         for group, members in rows.groupby(labels, observed=True)
-        if (patients := members["patient_id"].nunique()) >= FEWEST_PATIENTS
+        if (patients := members["patient_id"].nunique()) >= SMALLEST_GROUP
     ]
     first = ["grouping", "group", "model", "patients"]
     if not tables:
@@ -39,6 +39,10 @@ def worsening_calibration(predictions: pd.DataFrame) -> pd.DataFrame:
     groups = rows.groupby(["model", "outcome", band], observed=True)
     table = groups.agg(n=("worse", "size"), p_worse=("p_worse", "mean"), observed=("worse", "mean"))
     return table.reset_index().astype({"model": str, "outcome": str})
+
+
+def _label(group: str | float) -> str:
+    return group if isinstance(group, str) else f"{group:g}"
 
 
 def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:

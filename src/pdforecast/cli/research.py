@@ -47,7 +47,7 @@ def biomarkers(
             permutations=permutations,
             entry=entry or (),
             min_motor=min_motor,
-            model=model,
+            model=model.lower(),
             seed=seed,
         )
         written = report.save(output, charts)
@@ -105,7 +105,7 @@ def trial(
             enrich=enrich,
             entry=entry or (),
             min_motor=min_motor,
-            model=model,
+            model=model.lower(),
             seed=seed,
         )
         written = report.save(output, charts)

@@ -80,6 +80,11 @@ class Column(NamedTuple):
     cells: list[str]
     numeric: bool
 
+    @property
+    def wordy(self) -> bool:
+        """Such a column needs a least width on a phone, where giving one to all would hide the numbers."""
+        return not self.numeric and any(len(cell) > 20 for cell in self.cells)
+
 
 @dataclass(frozen=True, eq=False)
 class Table(Block):

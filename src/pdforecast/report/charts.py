@@ -39,11 +39,10 @@ def intervals(
     *,
     reference: float | None = None,
     strong: Collection[str] | None = None,
-    colour: str | None = None,
     spec: str = ".2f",
 ) -> View:
-    """A forest plot, in the table's order. Rows outside `strong` are grey; `colour` splits each row."""
-    data = _pick(table, label=label, estimate=estimate, lower=lower, upper=upper, series=colour)
+    """A forest plot, in the table's order. Rows outside `strong` are grey."""
+    data = _pick(table, label=label, estimate=estimate, lower=lower, upper=upper)
     data["strong"] = True if strong is None else data["label"].isin(strong)
     axis = _axis(spec)
     base = alt.Chart(data).encode(
@@ -51,19 +50,13 @@ def intervals(
         color=alt.condition("datum.strong", alt.value(BLUE), alt.value(GREY)),
         tooltip=_tips(spec, label="Row", estimate="Estimate", lower="From", upper="To"),
     )
-    if colour:
-        base = base.encode(
-            color=series_colour(data["series"]),
-            yOffset=alt.YOffset("series:N", sort=None, scale=alt.Scale(padding=1.2)),
-        )
     x = alt.X("estimate:Q", title=title, scale=alt.Scale(zero=False, padding=10), axis=axis)
     layers = [
         *guides(x=reference),
         base.mark_rule(strokeWidth=2).encode(x=alt.X("lower:Q", title=title, axis=axis), x2="upper:Q"),
         base.mark_point(size=60, opacity=1).encode(x=x),
     ]
-    rows = data["label"].nunique() * max(1, 0.6 * data["series"].nunique() if colour else 1)
-    return layered(*layers, width=WIDTH - 80, height=round(ROW_HEIGHT * rows))
+    return layered(*layers, width=WIDTH - 80, height=ROW_HEIGHT * len(data))
 
 
 def bars(table: pd.DataFrame, label: str, value: str, title: str, *, spec: str = ".2f") -> View:
@@ -98,7 +91,7 @@ def lines(
     base = alt.Chart(data).encode(
         x=alt.X("x:Q", title=x_title, axis=across, scale=alt.Scale(zero=False, nice=False, padding=8 * points))
     )
-    base = base.encode(color=series_colour(data["series"], "stroke")) if colour else base
+    base = base.encode(color=_series_colour(data["series"])) if colour else base
     line = base.encode(y=alt.Y("y:Q", scale=alt.Scale(zero=zero), **up))  # type: ignore[arg-type]
     layers = guides(y=reference)
     if band:
@@ -110,7 +103,7 @@ def lines(
     return layered(*layers)
 
 
-def predicted_against_observed(predicted: Floats, observed: Floats, unit: str = "points") -> View:
+def predicted_against_observed(predicted: Floats, observed: Floats) -> View:
     """Counts on a square grid, with the line of perfect agreement. Its size does not grow with the rows."""
     known = np.isfinite(predicted) & np.isfinite(observed)
     values = np.stack([predicted[known], observed[known]])
@@ -124,8 +117,8 @@ def predicted_against_observed(predicted: Floats, observed: Floats, unit: str = 
     legend = alt.Legend(title="Forecasts", format=",d", gradientLength=160, titleOrient="left")
     return layered(
         cells.encode(
-            x=alt.X("x:Q", title=f"Predicted ({unit})", scale=scale, axis=alt.Axis(grid=False)),
-            y=alt.Y("y:Q", title=f"Observed ({unit})", scale=scale, axis=alt.Axis(grid=False)),
+            x=alt.X("x:Q", title="Predicted (points)", scale=scale, axis=alt.Axis(grid=False)),
+            y=alt.Y("y:Q", title="Observed (points)", scale=scale, axis=alt.Axis(grid=False)),
             x2="x2:Q",
             y2="y2:Q",
             color=alt.Color("count:Q", scale=alt.Scale(type="log"), legend=legend),
@@ -187,15 +180,11 @@ def diagonal(low: float, high: float) -> alt.Chart:
     return line.mark_line(strokeDash=[4, 3], strokeWidth=1, color=INK, opacity=0.7).encode(x="x:Q", y="y:Q")
 
 
-def series_colour(series: pd.Series, symbol: str = "circle") -> alt.Color:
+def _series_colour(series: pd.Series) -> alt.Color:
     """Colour by the field `series`, in order of appearance."""
     scale = alt.Scale(domain=series.unique().tolist(), range=list(PALETTE))
-    return alt.Color(
-        "series:N",
-        title=None,
-        scale=scale,
-        legend=alt.Legend(symbolOpacity=1, symbolType=symbol, symbolSize=500 if symbol == "stroke" else 100),
-    )
+    legend = alt.Legend(symbolOpacity=1, symbolType="stroke", symbolSize=500)
+    return alt.Color("series:N", title=None, scale=scale, legend=legend)
 
 
 def _series_dash(series: pd.Series) -> alt.StrokeDash:

@@ -7,11 +7,12 @@ import pandas as pd
 
 from pdforecast.analysis.evaluation import Evaluation
 from pdforecast.analysis.metrics import RESAMPLES
+from pdforecast.analysis.prose import listing
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.training import INNER_FOLDS
 from pdforecast.report.blocks import Facts, Table
 from pdforecast.report.page import Section
-from pdforecast.report.wording import listing, provenance
+from pdforecast.report.wording import MISSING, provenance
 from pdforecast.scale import LABELS
 
 _KINDS = {
@@ -49,7 +50,7 @@ _LEFT = (
 
 
 def design_sentence(result: Evaluation) -> str:
-    horizons = listing(f"{horizon:g}" for horizon in result.question.horizons)
+    horizons = listing(f"{horizon:g}" for horizon in sorted(result.predictions["horizon"].unique()))
     return (
         f"Each model forecast MDS-UPDRS scores {horizons} months ahead, for patients it had never seen. "
         "RMSE is the root mean squared error in points, averaged over the parts. "
@@ -143,7 +144,7 @@ def _specification(forecaster: Forecaster) -> dict[str, str]:
     return {
         "Model": forecaster.name,
         "Kind": _KINDS.get(forecaster.name, ""),
-        "Settings and decisions": details or "None",
+        "Settings and decisions": details or MISSING,
     }
 
 

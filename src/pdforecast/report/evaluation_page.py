@@ -52,9 +52,7 @@ def _key_figures(result: EvaluationReport) -> KeyFigures:
         KeyFigure(
             f"{best['coverage']:.0%}", f"inside the {_level(result)} interval", f"{best['width']:.1f} points wide"
         ),
-        KeyFigure(
-            f"{result.predictions['patient_id'].nunique():,}", "patients scored", f"{best['n']:,} forecasts of a part"
-        ),
+        KeyFigure(f"{result.patients:,}", "patients scored", f"{best['n']:,} forecasts of a part"),
     )
 
 

@@ -4,13 +4,13 @@ import altair as alt
 import pandas as pd
 
 from pdforecast.analysis.kan_reading import DIRECT, KanReading
+from pdforecast.analysis.prose import listing
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.report.blocks import Chart
 from pdforecast.report.charts import View, heat_map, lines, panels
 from pdforecast.report.network import MOST_EDGES, network_diagram
 from pdforecast.report.page import Section
 from pdforecast.report.theme import RULE
-from pdforecast.report.wording import listing
 from pdforecast.scale import LABELS, PARTS
 
 MOST_EFFECTS = 12

@@ -6,12 +6,13 @@ import pandas as pd
 
 from pdforecast.analysis.contributions import REFERENCE
 from pdforecast.analysis.explanation import Explanation
+from pdforecast.analysis.prose import counted, listing
 from pdforecast.report.blocks import Chart, Facts, Table
 from pdforecast.report.charts import ROW_HEIGHT, View, bars, layered, panels
 from pdforecast.report.explanation_kan import kan_sections
 from pdforecast.report.page import Page, Section
 from pdforecast.report.theme import BLUE, GREY, INK, VERMILION
-from pdforecast.report.wording import by_part, counted, listing, model_facts, number, provenance
+from pdforecast.report.wording import by_part, model_facts, number, provenance
 from pdforecast.scale import LABELS, PARTS
 
 FORECAST = "Forecast"

@@ -24,7 +24,8 @@ def correlations(selection: Selection) -> Chart | None:
     if matrix.empty:
         return None
     ours = matrix.reindex(index=[first], columns=[second]).iloc[0, 0]
-    caption = f"Parts I and II correlate at {number(ours)} here, and at {published.CORRELATION} in the paper."
+    here = f", and at {number(ours)} here" if pd.notna(ours) else ""
+    caption = f"Parts I and II correlate at {published.CORRELATION} in the paper{here}."
     if len(selection.peptides):
         caption += " The peptides are those of Figure 3, as present or absent, at visits with a sample."
     return Chart("figure-2-correlations", "Figure 2. Correlations", heat_map(matrix, "Pearson's r", limit=1), caption)

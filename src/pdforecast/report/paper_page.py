@@ -6,6 +6,7 @@ from pdforecast.analysis.metrics import ALL, AVERAGE, RESAMPLES
 from pdforecast.analysis.paper import published
 from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.study import NAMES, Reproduction
+from pdforecast.analysis.prose import listing
 from pdforecast.models.neural.examples import HELD_OUT_SHARE
 from pdforecast.models.neural.recurrent.packing import STEPS
 from pdforecast.models.neural.recurrent.training import LANES, MOST_BATCHES
@@ -15,7 +16,7 @@ from pdforecast.report.charts import intervals
 from pdforecast.report.page import Page, Section
 from pdforecast.report.paper_figures import SHORT_NAMES
 from pdforecast.report.profile_page import gaps_table, share_figures, skew_table
-from pdforecast.report.wording import interval_cells, listing, provenance
+from pdforecast.report.wording import interval_cells, provenance
 from pdforecast.scale import LABELS
 
 _METRICS = {
@@ -156,7 +157,7 @@ def _by_part(study: Reproduction, model: str, number: int) -> Table:
 
 def _benchmark(study: Reproduction) -> Table:
     table = _beside_published(study.overall.loc[list(SHORT_NAMES)], "Model", SHORT_NAMES)
-    table["Seconds"] = study.training.groupby("model")["seconds"].median()[list(SHORT_NAMES)].to_numpy()
+    table["Seconds"] = study.seconds[list(SHORT_NAMES)].to_numpy()
     table["Seconds, paper"] = [published.SECONDS[model] for model in SHORT_NAMES]
     caption = "Seconds are for one training (the median fold's). The paper does not name its hardware."
     return Table(table, "Table 6. The two networks", caption, _FORMATS | {"Seconds": ".1f"})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.analysis.explanation import main_outcome
+from pdforecast.analysis.prose import counted, listing
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import STALE_MONTHS
@@ -19,7 +20,7 @@ from pdforecast.forecasting.question import Question
 from pdforecast.report.blocks import Block, Chart, Facts, Note, Table
 from pdforecast.report.fan import fan_chart, fan_rows, history_rows
 from pdforecast.report.page import Page, Section
-from pdforecast.report.wording import counted, listing, model_facts, provenance
+from pdforecast.report.wording import model_facts, provenance
 from pdforecast.scale import LABELS, MOTOR, PARTS
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
@@ -57,7 +58,7 @@ def patient_page(
     """
     question = Question.of(_spread(sorted(forecasts["horizon"].unique()), MOST_DRAWN), level, state, thresholds)
     rows = forecasts[forecasts["horizon"].isin(question.horizons)]
-    outcome = main_outcome(forecaster)
+    outcome = main_outcome(forecaster, cohort)
     horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
     chance = rows.loc[(rows["outcome"] == outcome) & (rows["horizon"] == horizon), "p_worse"].to_numpy()
     chosen = int(np.nan_to_num(chance, nan=-1).argmax()) if patient is None else patient_row(cohort, patient)
@@ -85,11 +86,14 @@ def _spread(horizons: Sequence[float], most: int) -> list[float]:
 
 
 def _verdict(chance: Floats, outcome: str, horizon: float, question: Question) -> str:
-    return (
-        f"For {np.sum(chance >= 0.5):,} of {counted(len(chance), 'patient')}, {LABELS[outcome]} is more "
-        f"likely than not to be at least {question.thresholds[outcome]:g} points worse {horizon:g} months "
-        "after the last visit."
+    """A patient never scored has no chance of worsening, and must not count as stable."""
+    known, part = chance[~np.isnan(chance)], LABELS[outcome]
+    likely = (
+        f"For {np.sum(known >= 0.5):,} of {counted(len(known), 'patient')}, {part} is more likely than not to be "
+        f"at least {question.thresholds[outcome]:g} points worse {horizon:g} months after the last visit."
     )
+    unknown = f"For {counted(len(chance) - len(known), 'patient')} there is no {part} score to measure worsening from."
+    return " ".join([likely] * bool(len(known)) + [unknown] * (len(known) < len(chance)))
 
 
 def _picker(

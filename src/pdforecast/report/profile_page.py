@@ -7,13 +7,13 @@ from pdforecast.analysis.columns import skewness_column
 from pdforecast.analysis.eligibility import LEAST_MOTOR
 from pdforecast.analysis.paper import published
 from pdforecast.analysis.profile import Profile
-from pdforecast.analysis.subgroups import FEWEST_PATIENTS
+from pdforecast.analysis.subgroups import SMALLEST_GROUP
 from pdforecast.models.skew import SKEWED, TRANSFORMS
 from pdforecast.report.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
 from pdforecast.report.charts import layered, lines, panels
 from pdforecast.report.page import Page, Section
-from pdforecast.report.wording import number, p_value, provenance
-from pdforecast.scale import LABELS, PARTS
+from pdforecast.report.wording import by_part, number, p_value, provenance
+from pdforecast.scale import LABELS
 
 
 def profile_page(profile: Profile) -> Page:
@@ -54,14 +54,14 @@ def gaps_table(columns: pd.DataFrame, title: str = "Types and missing values") -
     )
 
 
-def skew_table(columns: pd.DataFrame, title: str = "Skewness, and what each transform leaves") -> Table:
+def skew_table(columns: pd.DataFrame) -> Table:
     headings = {"column": "Column", "skewness": "As it is"}
     headings |= {skewness_column(name): name[0].upper() + name[1:] for name in TRANSFORMS}
     rows = columns.dropna(subset="skewness")
     power = rows["power"].map(lambda power: f", power {number(power)}").where(rows["transform"] == "Box-Cox", "")
     return Table(
         rows[list(headings)].rename(columns=headings).assign(Chosen=rows["transform"] + power),
-        title,
+        "Skewness, and what each transform leaves",
         f"A column is skewed if its skewness lies beyond ±{SKEWED:g}, and then gets the transform that "
         "leaves least. The share above counts each analyte as a column. The paper does not say how it "
         "counted.",
@@ -105,7 +105,7 @@ def _visits(profile: Profile) -> Section:
 
 def _trajectories(profile: Profile) -> Section | None:
     views = {
-        LABELS[part]: lines(
+        part: lines(
             rows,
             "month",
             "median",
@@ -116,11 +116,10 @@ def _trajectories(profile: Profile) -> Section | None:
             points=True,
             zero=True,
         )
-        for part in PARTS
-        if len(rows := profile.trajectories[profile.trajectories["outcome"] == part])
+        for part, rows in by_part(profile.trajectories).items()
     }
     caption = (
-        f"Median and middle half, wherever at least {FEWEST_PATIENTS} patients were scored. Later points "
+        f"Median and middle half, wherever at least {SMALLEST_GROUP} patients were scored. Later points "
         f"rest on those who stayed. Probable controls start with a part III below {LEAST_MOTOR:g}."
     )
     if not views:

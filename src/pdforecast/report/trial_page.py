@@ -94,7 +94,6 @@ def _basis(design: TrialDesign) -> Section:
         "residual_sd": "Residual SD",
     }
     table = design.sizes.replace({"design": DESIGN_LABELS})[list(names)].rename(columns=names)
-    known = (design.entrants["earlier_visits"] > 0).mean()
     return Section(
         "What the sizes rest on",
         Table(table, caption=f"In points of {design.protocol.endpoint}."),
@@ -102,7 +101,8 @@ def _basis(design: TrialDesign) -> Section:
             f"{len(design.entrants):,} of the cohort’s {len(design.cohort.patients):,} patients were "
             "eligible and had the endpoint at both ends. They stand in for the placebo arm, "
             "though they show no placebo response.",
-            f"{known:.0%} of them had earlier visits. The savings assume that a trial knows as much.",
+            f"{design.share_with_history:.0%} of them had earlier visits. "
+            "The savings assume that a trial knows as much.",
             "Treatment is taken to remove a share of the mean change, and to leave its spread alone.",
             "Patients who drop out are taken to be like those who stay, and to contribute nothing.",
         ),

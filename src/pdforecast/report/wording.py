@@ -1,7 +1,7 @@
 """Numbers and provenance as a reader should see them."""
 
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -43,17 +43,6 @@ def interval_cells(table: pd.DataFrame, estimate: str, lower: str, upper: str, s
 
 def p_value(value: float) -> str:
     return number(value, ".1e" if 0 < value < 0.001 else ".3f")
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 visit" or "1,200 visits"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listing(words: Iterable[str]) -> str:
-    """Such as "6, 12 and 24"."""
-    *others, final = words
-    return f"{', '.join(others)} and {final}" if others else final
 
 
 def by_part(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

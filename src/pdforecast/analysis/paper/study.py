@@ -1,7 +1,7 @@
 """Training the paper's models in folds of patients, and setting their errors beside the published ones."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,11 +11,13 @@ import pandas as pd
 
 from pdforecast.analysis.evaluation import MOST_FOLDS
 from pdforecast.analysis.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+from pdforecast.analysis.omissions import unscored_horizons, usual_gap
 from pdforecast.analysis.paper import published
 from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.selection import Selection, describe_selection
 from pdforecast.analysis.profile import Profile, profile_cohort
-from pdforecast.analysis.subgroups import MOST_GROUPS
+from pdforecast.analysis.prose import counted, listing
+from pdforecast.analysis.subgroups import MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.arrays import Floats, Ints, State, unnest
 from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.data.splits import assign_folds, random_stream
@@ -29,7 +31,7 @@ from pdforecast.models.neural import kan
 from pdforecast.models.neural.recurrent import training as recurrent
 from pdforecast.models.peptides import chosen_peptides
 from pdforecast.parallel import run_all
-from pdforecast.scale import HORIZONS, MAXIMA, PARTS
+from pdforecast.scale import HORIZONS, LABELS, MAXIMA, PARTS
 
 NETWORKS = (LSTM, KAN, "rnn")
 MODELS = (*NETWORKS, "forest", "ridge", BASELINE)  # slowest first, so that the workers finish together
@@ -63,7 +65,20 @@ class Reproduction:
     @property
     def verdict(self) -> str:
         answers = [_answer(row) for _, row in self.comparisons.iterrows()]
-        return " ".join([*answers, "In brackets are the differences in RMSE, with their 95% intervals."])
+        key = "In brackets are the differences in RMSE, with their 95% intervals."
+        return " ".join([*answers, key, *self._cautions(), *unscored_horizons(self.predictions, self.horizons)])
+
+    @property
+    def seconds(self) -> pd.Series:
+        """By model, the median fold's training time."""
+        return self.training.groupby("model")["seconds"].median()
+
+    def _cautions(self) -> Iterator[str]:
+        if self.max_epochs < MOST_EPOCHS and (self.training["epochs"] == self.max_epochs).any():
+            yield f"Training was cut short at {counted(self.max_epochs, 'epoch')}, so the networks had no fair test."
+        scored = [LABELS[part] for part in PARTS if (self.predictions["outcome"] == part).any()]
+        if len(scored) < len(PARTS):
+            yield f"Averages here are of {listing(scored)} alone, and the paper's are of all four parts."
 
 
 class _Fit(NamedTuple):
@@ -85,7 +100,7 @@ def reproduce_paper(
     """Each patient is scored once, by models that never saw them."""
     question = Question.of(horizons)
     pairs = horizon_pairs(cohort, question.horizons)
-    _check(pairs, question, folds, max_epochs)
+    _check(cohort, pairs, question, folds, max_epochs)
     fold = assign_folds(cohort, folds, random_stream(seed, "folds", 0))
     tasks = [(name, number) for name in MODELS for number in range(folds)]
     fits = run_all(partial(_fit, cohort, pairs, fold, max_epochs, seed), tasks, "Training")
@@ -109,7 +124,7 @@ def reproduce_paper(
     )
 
 
-def _check(pairs: Pairs, question: Question, folds: int, max_epochs: int) -> None:
+def _check(cohort: Cohort, pairs: Pairs, question: Question, folds: int, max_epochs: int) -> None:
     if not 2 <= folds <= MOST_FOLDS:
         raise InputError(f"folds is {folds}. Give 2 to {MOST_FOLDS}.")
     if not 1 <= max_epochs <= MOST_EPOCHS:
@@ -118,7 +133,8 @@ def _check(pairs: Pairs, question: Question, folds: int, max_epochs: int) -> Non
         horizons = ", ".join(f"{horizon:g}" for horizon in question.horizons)
         raise InputError(
             f"{found} patients have a scored visit about {horizons} months after another, but the study "
-            f"needs {FEWEST_PATIENTS}. Add patients, or choose horizons that suit the visit schedule."
+            f"needs {FEWEST_PATIENTS}. {usual_gap(cohort)} "
+            "Add patients, or choose horizons that suit the visit schedule."
         )
 
 
@@ -164,8 +180,9 @@ def _by_source(cohort: Cohort, predictions: pd.DataFrame) -> pd.DataFrame:
     if SOURCE not in cohort.patients or not 1 < cohort.patients[SOURCE].nunique() <= MOST_GROUPS:
         return pd.DataFrame()
     tables = [
-        _overall(error_table(rows)).assign(source=source, patients=rows["patient_id"].nunique())
+        _overall(error_table(rows)).assign(source=source, patients=patients)
         for source, rows in predictions.groupby(predictions["patient_id"].map(cohort.patients[SOURCE]))
+        if (patients := rows["patient_id"].nunique()) >= SMALLEST_GROUP
     ]
     return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
@@ -184,7 +201,7 @@ def _answer(row: pd.Series) -> str:
     model, reference = NAMES[row["model"]], NAMES[row["reference"]]
     lower, upper = row["difference_lower"], row["difference_upper"]
     finding = "beats" if upper < 0 else "is worse than" if lower > 0 else "cannot be told apart from"
-    return f"T{model[1:]} {finding} {reference} ({row['difference']:+.2f}, {lower:+.2f} to {upper:+.2f})."
+    return f"T{model[1:]} {finding} {reference} ({row['difference']:+z.2f}, {lower:+z.2f} to {upper:+z.2f})."
 
 
 def _parameters(networks: dict[str, State]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.analysis.metrics import RESAMPLES
-from pdforecast.analysis.trial.power import completers_needed, power_at
+from pdforecast.analysis.trial.power import FEWEST_PER_ARM, completers_needed, power_at
 from pdforecast.analysis.trial.protocol import Protocol
 from pdforecast.arrays import Floats
 from pdforecast.data.splits import random_stream
@@ -42,7 +42,7 @@ def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], protocol: Pr
 def power_curves(sizes: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
     """Power against patients randomised per arm, for each design that has progression to slow."""
     sizes = sizes[np.isfinite(sizes["per_arm"])]
-    fewest = np.ceil(4 / (1 - protocol.dropout))
+    fewest = np.ceil(FEWEST_PER_ARM / (1 - protocol.dropout))
     per_arm = np.unique(np.linspace(fewest, 1.6 * sizes["per_arm"].iloc[:3].max(), 80).round())
     curves = [
         pd.DataFrame({"design": row.design, "per_arm": per_arm}).assign(

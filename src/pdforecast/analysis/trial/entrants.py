@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import t
 
 from pdforecast.analysis.eligibility import Eligibility
+from pdforecast.analysis.omissions import usual_gap
 from pdforecast.analysis.trial.protocol import ANY, NOT_ON, Protocol
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
@@ -76,12 +77,14 @@ def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, see
 
 
 def _require_enough(count: int, cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> None:
+    if np.isnan(protocol.measure(cohort.visits)).all():
+        raise InputError(f"No visit has {protocol.endpoint}. Choose an endpoint and state that the cohort records.")
     if count < FEWEST_ENTRANTS:
         raise InputError(
-            f"{count} eligible patients ({eligibility.describe(cohort)}) have {protocol.endpoint} "
-            f"at two visits {protocol.months:g} ± {match_window(protocol.months):g} months apart, "
-            f"but {FEWEST_ENTRANTS} are needed. Choose months that suit the visit schedule, "
-            "another endpoint or state, or looser criteria."
+            f"{count} eligible patients have {protocol.endpoint} at two visits "
+            f"{protocol.months:g} ± {match_window(protocol.months):g} months apart, but {FEWEST_ENTRANTS} are needed. "
+            f"Entry: {eligibility.describe(cohort)}. {usual_gap(cohort)} "
+            "Choose months that suit the visit schedule, another endpoint or state, or looser criteria."
         )
 
 

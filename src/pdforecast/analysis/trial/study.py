@@ -47,18 +47,26 @@ class TrialDesign:
             f"over {protocol.months:g} months with {100 * protocol.power:g}% power, "
             f"a baseline-adjusted trial needs {usual['per_arm']:,.0f} patients per arm "
             f"(95% interval {usual['per_arm_lower']:,.0f} to {upper}). "
-            f"{_describe_adjusting(sizes.loc[FORECAST])} {self._describe_enriching(sizes.loc[ENRICHED])}"
+            f"{_describe_adjusting(sizes.loc[FORECAST])} {self._describe_enriching(sizes.loc[ENRICHED], usual)}"
         )
 
-    def _describe_enriching(self, row: pd.Series) -> str:
+    @property
+    def share_with_history(self) -> float:
+        """Of the entrants, those who had been seen before they entered."""
+        return float((self.entrants["earlier_visits"] > 0).mean())
+
+    def _describe_enriching(self, row: pd.Series, usual: pd.Series) -> str:
         rise = self.entrants["predicted_rise"]
         if (rise == rise.median()).mean() > 0.5:
             return f"The {self.model} model gives most patients the same rise, so it enriches at random."
         chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
         if not np.isfinite(row["per_arm"]):
             return f"Enrichment fails: {chosen} did not progress."
+        if row["share"] < 1 and row["mean_change"] <= usual["mean_change"]:  # a smaller trial would be luck
+            changes = f"{row['mean_change']:.1f} points, against {usual['mean_change']:.1f} for everyone"
+            return f"Enrichment fails: {chosen} changed by {changes}."
         counts = f"{row['per_arm']:,.0f} per arm, with {row['to_screen']:,.0f} to screen"
-        return f"Taking only {chosen} {_describe_saving(row)}: {counts}."
+        return f"Doing so in only {chosen} {_describe_saving(row)}: {counts}."
 
 
 def design_trial(

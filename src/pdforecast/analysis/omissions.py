@@ -1,0 +1,41 @@
+"""Sentences on what a study was asked to score and could not, so that nothing drops out in silence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.analysis.prose import listing
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.targets import Pairs
+from pdforecast.forecasting.calibration import FEWEST_PATIENTS
+from pdforecast.scale import LABELS, PARTS
+
+
+def usual_gap(cohort: Cohort) -> str:
+    """For a refusal that asks for horizons which suit the visit schedule."""
+    gaps = cohort.visits.gap[cohort.visits.rank > 0]
+    return f"Visits are typically {np.median(gaps):.3g} months apart." if len(gaps) else "Nobody was seen twice."
+
+
+def unscored_horizons(predictions: pd.DataFrame, horizons: Sequence[float]) -> list[str]:
+    scored = set(predictions["horizon"].unique())
+    lacking = [f"{horizon:g}" for horizon in horizons if horizon not in scored]
+    return [f"There was no visit to score {listing(lacking)} months ahead."] if lacking else []
+
+
+def unscored_parts(predictions: pd.DataFrame, pairs: Pairs) -> list[str]:
+    """The parts observed in `pairs` that some or all folds had too few training patients to forecast."""
+    rounds = predictions["model"].nunique() * predictions["repeat"].nunique()
+    scored = predictions["outcome"].value_counts().reindex(PARTS, fill_value=0)
+    observed = rounds * np.isfinite(pairs.later.scores).sum(axis=0)
+    fates = {
+        "left out": (scored == 0) & (observed > 0),
+        "scored in only some folds": (scored > 0) & (scored < observed),
+    }
+    return [
+        f"{listing(LABELS[part] for part in scored.index[parts])} {'is' if parts.sum() == 1 else 'are'} {fate}: "
+        f"a part takes {FEWEST_PATIENTS} training patients who have it at a follow-up."
+        for fate, parts in fates.items()
+        if parts.any()
+    ]
