@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pdforecast.cli.app import Charts, Data, Folder, Jobs, Scheduler, Seed, app, parse_number, split_words
+from pdforecast.cli.app import Charts, Data, Folder, Jobs, Scheduler, Seed, app, parse_horizons
 from pdforecast.cli.reading import Reader, with_reader
 
 
@@ -44,7 +44,7 @@ def reproduce(
     from pdforecast.cli.terminal import show, show_table, show_written, working
     from pdforecast.report.base import check_destination
 
-    months = [parse_number(word, "--horizons") for word in split_words(horizons)]
+    months = parse_horizons(horizons)
     with working(jobs, scheduler):
         cohort = read(data)
         check_destination(output, charts, cohort.files)
