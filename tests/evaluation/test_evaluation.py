@@ -119,8 +119,7 @@ def test_subgroups_count_each_target_once_and_name_coded_levels_as_typed():
 def test_external_validation_scores_the_test_cohort_as_forecast_would():
     other = simulate_cohort(30, seed=4, analytes=0).cohort
     with pytest.raises(InputError, match="30 patients are in both"):
-        pdforecast.evaluate(COHORT, "ridge", test=other)
-    other = replace(other, patients=other.patients.rename("T{}".format))
+        pdforecast.evaluate(COHORT, "ridge", test=COHORT.select(np.arange(90) < 30))
     scored = pdforecast.evaluate(COHORT, "ridge", test=other).predictions.query("model == 'ridge' and visits == 1")
     direct = pdforecast.fit(COHORT, "ridge").forecast(other.visit_table().query("visit_month == 0"))
     both = scored.merge(direct, on=["patient_id", "horizon", "outcome"])

@@ -57,8 +57,8 @@ def test_saving_what_was_loaded_gives_the_same_content(tmp_path):
 
 def test_the_file_names_no_patient():
     contents = b"".join(entries().values())
-    assert b"S0001" not in contents
-    assert "S0001".encode("utf-32-le") not in contents
+    assert b"S1-0001" not in contents
+    assert "S1-0001".encode("utf-32-le") not in contents
     assert "SIM000001_A".encode("utf-32-le") in contents  # the planted analyte, so text would be found
 
 

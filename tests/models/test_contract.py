@@ -61,7 +61,7 @@ def test_later_visits_change_no_forecast(forecaster):
 def test_other_patients_change_no_forecast(forecaster):
     others = corrupt(TEST, TEST.visits.patient != 3, TEST.assays.patient != 3)
     alone = forecaster.forecast(TEST.select(np.arange(12) == 3))
-    among = forecaster.forecast(others).query("patient_id == 'S0004'").reset_index(drop=True)
+    among = forecaster.forecast(others).query("patient_id == 'S2-0004'").reset_index(drop=True)
     pd.testing.assert_frame_equal(among, alone, atol=1e-4)
 
 

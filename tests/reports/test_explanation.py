@@ -88,9 +88,9 @@ def test_parts_that_nobody_was_scored_on_explain_nothing(cohort):
 
 def test_a_large_cohort_is_sampled_but_keeps_the_chosen_patient(ridge, cohort, monkeypatch):
     monkeypatch.setattr(explanation, "MOST_PATIENTS", 3)
-    report = pdforecast.explain(ridge, cohort, patient="S0050")
+    report = pdforecast.explain(ridge, cohort, patient="S4-0050")
     ids = set(report.contributions["patient_id"])
-    assert "S0050" in ids and len(ids) <= 4 and report.kan is None
+    assert "S4-0050" in ids and len(ids) <= 4 and report.kan is None
     assert "drawn at random from 90" in report.page().html()
 
 
@@ -186,14 +186,14 @@ def test_the_page_draws_the_tabulated_curves_and_states_the_kans_weight(explaine
 
 def test_one_visit_of_one_patient_can_be_explained(ensemble, cohort):
     one = cohort.select(np.arange(len(cohort.patients)) == 1).without_assays()
-    report = pdforecast.explain(ensemble, replace(one, visits=one.visits.take(np.array([0]))), patient="S0002")
+    report = pdforecast.explain(ensemble, replace(one, visits=one.visits.take(np.array([0]))), patient="S4-0002")
     assert "no range to draw curves over" in report.page().html()
 
 
 def test_the_command_writes_the_page_and_tables_and_refuses_bad_options(cli, ridge, cohort, tmp_path):
     model, data, output = tmp_path / "model", tmp_path / "visits.csv", tmp_path / "out"
     ridge.save(model)
-    cohort.visit_table().query("patient_id > 'S0080'").to_csv(data, index=False)
+    cohort.visit_table().query("patient_id > 'S4-0080'").to_csv(data, index=False)
     for options, message in [
         (["--patient", "nobody"], "no patient 'nobody'"),
         (["--horizon", "0"], "A horizon is 0"),
@@ -205,4 +205,4 @@ def test_the_command_writes_the_page_and_tables_and_refuses_bad_options(cli, rid
     assert status == 0 and "rest most on Part III history" in printed
     written = {path.name for path in output.rglob("*.*")}
     assert written == {"contributions.csv", "importance.csv", "report.html", "importance.svg"}
-    assert "S008" not in (output / "report.html").read_text(encoding="utf-8")
+    assert "S4-008" not in (output / "report.html").read_text(encoding="utf-8")

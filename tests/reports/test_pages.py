@@ -105,8 +105,8 @@ def test_the_evaluation_page_gives_the_verdict_and_what_is_needed_to_repeat_it(e
 
 
 def test_the_evaluation_page_names_patients_only_when_asked(evaluation):
-    assert not re.search(r"S00\d\d", evaluation.page().html())
-    assert re.search(r"S00\d\d", evaluation.page(ids=True).html())
+    assert not re.search(r"S4-00\d\d", evaluation.page().html())
+    assert re.search(r"S4-00\d\d", evaluation.page(ids=True).html())
 
 
 def test_an_external_evaluation_of_the_baseline_on_one_part_describes_both_cohorts(cohort):
@@ -122,9 +122,9 @@ def test_an_external_evaluation_of_the_baseline_on_one_part_describes_both_cohor
 
 def test_the_evaluation_page_counts_dropped_rows_without_naming_files(evaluation, cohort, tmp_path):
     visits = cohort.visit_table().filter(regex="patient_id|visit_month|updrs")
-    pd.concat([visits, visits.head(3)]).to_csv(tmp_path / "S0001.csv", index=False)
-    html = replace(evaluation, cohort=read_cohort(tmp_path / "S0001.csv")).page().html()
-    assert f"{len(visits) + 3} clinical and assay rows read; 3 dropped" in html and "S0001" not in html
+    pd.concat([visits, visits.head(3)]).to_csv(tmp_path / "S4-0001.csv", index=False)
+    html = replace(evaluation, cohort=read_cohort(tmp_path / "S4-0001.csv")).page().html()
+    assert f"{len(visits) + 3} clinical and assay rows read; 3 dropped" in html and "S4-0001" not in html
 
 
 def test_characteristics_agree_with_the_visit_table_and_hide_rare_levels(cohort):
@@ -148,7 +148,7 @@ def test_target_counts_match_the_metrics_whatever_the_repeats(evaluation):
 
 
 def test_a_report_never_overwrites_its_input(evaluation, ridge, tmp_path):
-    source = tmp_path / "cohort.csv"
+    source = tmp_path / "characteristics.csv"
     source.write_text("mine")
     read = replace(evaluation.cohort, files=(source,))
     with pytest.raises(InputError, match="is an input"):
@@ -179,8 +179,8 @@ def test_the_saved_chart_is_of_the_chosen_patient_under_a_safe_name(cohort, ridg
 
 
 def test_an_unknown_patient_is_refused_with_the_nearest_id(cohort, ridge):
-    with pytest.raises(InputError, match=r"no patient 's0017'.*'S0017'"):
-        patient_page(cohort, ridge.forecast(cohort), ridge, patient="s0017")
+    with pytest.raises(InputError, match=r"no patient 's4-0017'.*'S4-0017'"):
+        patient_page(cohort, ridge.forecast(cohort), ridge, patient="s4-0017")
 
 
 def test_a_fan_opens_only_from_a_score_of_the_last_visit_and_cautions_are_passed_on(cohort, ridge):

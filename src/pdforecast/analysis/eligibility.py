@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdforecast.analysis.prose import counted
 from pdforecast.arrays import Bools
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
+from pdforecast.prose import counted
 from pdforecast.scale import MAXIMA, MOTOR, OUTCOME_PARTS, TOTAL
 
 LEAST_MOTOR = 5.0  # a first part III below this shows no parkinsonism

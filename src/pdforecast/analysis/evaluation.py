@@ -10,7 +10,6 @@ import pandas as pd
 
 from pdforecast.analysis.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
 from pdforecast.analysis.omissions import unscored_horizons, unscored_parts, usual_gap
-from pdforecast.analysis.prose import counted
 from pdforecast.analysis.subgroups import subgroup_table, worsening_calibration
 from pdforecast.arrays import Ints
 from pdforecast.data.cohort import STATE_NAMES, Cohort
@@ -22,6 +21,7 @@ from pdforecast.forecasting.forecaster import BASELINE, Forecaster
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.training import ENSEMBLE, fit_forecasters, members_of, require_follow_up
 from pdforecast.parallel import run_all
+from pdforecast.prose import counted
 from pdforecast.scale import HORIZONS
 
 DEFAULT_MODELS = (ENSEMBLE, *members_of(ENSEMBLE), "ridge")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pdforecast.analysis.prose import listing
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
 from pdforecast.forecasting.calibration import FEWEST_PATIENTS
+from pdforecast.prose import listing
 from pdforecast.scale import LABELS, PARTS
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from pdforecast.analysis.columns import skew_row, treatments
 from pdforecast.analysis.eligibility import LEAST_MOTOR, Eligibility
-from pdforecast.analysis.prose import listing
 from pdforecast.analysis.subgroups import MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.assays import PEPTIDE, Assays
 from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.errors import InputError
 from pdforecast.models.skew import SKEWED, skewness
+from pdforecast.prose import listing
 from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
 
 MOST_BARS = 120

@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -14,6 +15,7 @@ for _module in ("forecasting", "data", "paper", "explanation", "research"):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
+    gc.set_threshold(100_000)  # or the collector rescans the scientific libraries many times as they load
     try:
         app()
     except InputError as error:

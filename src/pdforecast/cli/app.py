@@ -25,6 +25,21 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the
 Charts = Annotated[str | None, typer.Option(metavar="svg|png", help="Also save each chart as a file.")]
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pdforecast {version('pdforecast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """The app's own help is shown in place of this."""
+
+
 def split_words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 

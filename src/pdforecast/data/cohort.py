@@ -11,6 +11,7 @@ import pandas as pd
 from pdforecast.arrays import Bools, Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.visits import Visits
+from pdforecast.prose import counted
 from pdforecast.scale import PARTS, Medication
 
 SOURCE = "source"
@@ -30,9 +31,9 @@ class Cohort:
     account: pd.DataFrame = field(default_factory=pd.DataFrame)  # what became of the rows read
 
     def __repr__(self) -> str:
-        counts = f"{len(self.patients):,} patients, {len(self.visits):,} visits"
+        counts = f"{counted(len(self.patients), 'patient')}, {counted(len(self.visits), 'visit')}"
         if len(self.assays):
-            counts += f", {len(self.assays):,} samples of {len(self.assays.analytes):,} analytes"
+            counts += f", {counted(len(self.assays), 'sample')} of {counted(len(self.assays.analytes), 'analyte')}"
         return f"{'Simulated cohort' if self.simulated else 'Cohort'} of {counts}"
 
     @property

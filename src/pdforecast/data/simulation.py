@@ -78,7 +78,7 @@ def simulate_cohort(
     patient, month = _draw_schedule(people, visits, rng)
     course = _draw_course(people, patient, month, biomarker, rng)
     examined = _examine(people, patient, month, course, rng)
-    cohort = Cohort(_patient_table(people), examined, _draw_assays(people, examined, analytes, rng))
+    cohort = Cohort(_patient_table(people, seed), examined, _draw_assays(people, examined, analytes, rng))
     planted = cohort.assays.analytes.index[0] if biomarker else None
     return Simulation(cohort, _truth_table(cohort, people, course, planted), planted)
 
@@ -200,9 +200,11 @@ def _analyte_table(protein: Ints) -> pd.DataFrame:
     return pd.DataFrame({"kind": PEPTIDE, "protein": proteins, "scale": LINEAR}, pd.Index(names, name="analyte"))
 
 
-def _patient_table(people: _People) -> pd.DataFrame:
+def _patient_table(people: _People, seed: int) -> pd.DataFrame:
+    """Another seed gives other people, and so other ids: one cohort can then validate another."""
     count = len(people.control)
-    ids = [f"S{number:0{max(4, len(str(count)))}d}" for number in range(1, count + 1)]
+    prefix = f"S{seed}-" if seed else "S"
+    ids = [f"{prefix}{number:0{max(4, len(str(count)))}d}" for number in range(1, count + 1)]
     columns = {"age": people.age, "sex": np.where(people.male, "male", "female"), SOURCE: SIMULATED}
     return pd.DataFrame(columns, pd.Index(ids, name="patient_id"))
 

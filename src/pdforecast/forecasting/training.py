@@ -18,6 +18,7 @@ from pdforecast.forecasting.forecaster import Forecaster, Member
 from pdforecast.forecasting.support import fit_support
 from pdforecast.models import MODELS, Model, build_model
 from pdforecast.parallel import one_blas_thread, run_all
+from pdforecast.prose import counted
 from pdforecast.scale import LABELS, MAXIMA, PARTS
 
 ENSEMBLE = "ensemble"
@@ -83,8 +84,8 @@ def followed_patients(pairs: Pairs) -> list[int]:
 def require_follow_up(pairs: Pairs, needed: int, purpose: str) -> None:
     if (found := max(followed_patients(pairs))) < needed:
         raise InputError(
-            f"The cohort has {found} patients with a scored follow-up visit, but {needed} are needed to {purpose}. "
-            "Add patients, or forecast with a model fitted on a larger cohort."
+            f"The cohort has {counted(found, 'patient')} with a scored follow-up visit, but {needed} are needed to "
+            f"{purpose}. Add patients, or forecast with a model fitted on a larger cohort."
         )
 
 
@@ -167,7 +168,8 @@ def _describe_weights(members: tuple[Member, ...]) -> list[str]:
 
 def _describe_unseen_parts(pairs: Pairs) -> list[str]:
     return [
-        f"{LABELS[part]} is not forecast: {count} patients have it at a follow-up, and {FEWEST_PATIENTS} are needed."
+        f"{LABELS[part]} is not forecast: {counted(count, 'patient')} had it at a follow-up, "
+        f"and {FEWEST_PATIENTS} are needed."
         for part, count in zip(PARTS, followed_patients(pairs), strict=True)
         if count < FEWEST_PATIENTS
     ]

@@ -20,7 +20,7 @@ class EvaluationReport(Report, Evaluation):
             "predictions.csv": self.predictions,
             "calibration.csv": self.calibration,
             "subgroups.csv": self.subgroups,
-            "cohort.csv": self.characteristics(),
+            "characteristics.csv": self.characteristics(),
             "targets.csv": target_counts(self.predictions),
         }
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pdforecast.analysis.evaluation import Evaluation
 from pdforecast.analysis.metrics import RESAMPLES
-from pdforecast.analysis.prose import listing
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.training import INNER_FOLDS
+from pdforecast.prose import listing
 from pdforecast.report.blocks import Facts, Table
 from pdforecast.report.page import Section
 from pdforecast.report.wording import MISSING, provenance

@@ -4,8 +4,8 @@ import altair as alt
 import pandas as pd
 
 from pdforecast.analysis.kan_reading import DIRECT, KanReading
-from pdforecast.analysis.prose import listing
 from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.prose import listing
 from pdforecast.report.blocks import Chart
 from pdforecast.report.charts import View, heat_map, lines, panels
 from pdforecast.report.network import MOST_EDGES, network_diagram

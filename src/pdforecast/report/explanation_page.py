@@ -6,7 +6,7 @@ import pandas as pd
 
 from pdforecast.analysis.contributions import REFERENCE
 from pdforecast.analysis.explanation import Explanation
-from pdforecast.analysis.prose import counted, listing
+from pdforecast.prose import counted, listing
 from pdforecast.report.blocks import Chart, Facts, Table
 from pdforecast.report.charts import ROW_HEIGHT, View, bars, layered, panels
 from pdforecast.report.explanation_kan import kan_sections

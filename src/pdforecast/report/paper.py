@@ -13,7 +13,7 @@ class PaperReport(Report, Reproduction):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("metrics", "comparisons", "predictions", "parameters", "training", "losses")
-        return {f"{name}.csv": getattr(self, name) for name in names} | {"peptides.csv": self.selection.peptides}
+        return {f"{name}.csv": getattr(self, name) for name in names} | {"peptide_ranking.csv": self.selection.peptides}
 
     def summary(self) -> pd.DataFrame:
         """Each model's averages as text, best first, with the published ones in brackets."""

@@ -6,10 +6,10 @@ from pdforecast.analysis.metrics import ALL, AVERAGE, RESAMPLES
 from pdforecast.analysis.paper import published
 from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.study import NAMES, Reproduction
-from pdforecast.analysis.prose import listing
 from pdforecast.models.neural.examples import HELD_OUT_SHARE
 from pdforecast.models.neural.recurrent.packing import STEPS
 from pdforecast.models.neural.recurrent.training import LANES, MOST_BATCHES
+from pdforecast.prose import listing
 from pdforecast.report import paper_figures as figures
 from pdforecast.report.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
 from pdforecast.report.charts import intervals

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.analysis.explanation import main_outcome
-from pdforecast.analysis.prose import counted, listing
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import STALE_MONTHS
 from pdforecast.data.lookup import patient_row
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.question import Question
+from pdforecast.prose import counted, listing
 from pdforecast.report.blocks import Block, Chart, Facts, Note, Table
 from pdforecast.report.fan import fan_chart, fan_rows, history_rows
 from pdforecast.report.page import Page, Section

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
@@ -61,7 +62,12 @@ def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
 
 
 def _rounded(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: float(f"{value:.6g}") if isinstance(value, float) else value for name, value in row.items()}
+    return {name: _short(value) if isinstance(value, float) else value for name, value in row.items()}
+
+
+def _short(number: float) -> float | None:
+    """JSON has no NaN."""
+    return float(f"{number:.6g}") if math.isfinite(number) else None
 
 
 def _marked(spec: dict[str, Any]) -> dict[str, Any]:

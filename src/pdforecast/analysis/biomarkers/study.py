@@ -10,13 +10,13 @@ from pdforecast.analysis.biomarkers.questions import PROGRESSION, SEVERITY
 from pdforecast.analysis.biomarkers.screen import screen
 from pdforecast.analysis.biomarkers.trajectories import trajectories
 from pdforecast.analysis.eligibility import Eligibility
-from pdforecast.analysis.prose import counted
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.errors import InputError
 from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS
 from pdforecast.forecasting.training import ENSEMBLE, members_of
 from pdforecast.models.covariates import covariate_labels, fit_covariates
+from pdforecast.prose import counted
 
 FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = round(1 / CONVINCING_P) - 1, 100_000
 

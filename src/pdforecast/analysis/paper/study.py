@@ -16,7 +16,6 @@ from pdforecast.analysis.paper import published
 from pdforecast.analysis.paper.published import KAN, LSTM
 from pdforecast.analysis.paper.selection import Selection, describe_selection
 from pdforecast.analysis.profile import Profile, profile_cohort
-from pdforecast.analysis.prose import counted, listing
 from pdforecast.analysis.subgroups import MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.arrays import Floats, Ints, State, unnest
 from pdforecast.data.cohort import SOURCE, Cohort
@@ -31,6 +30,7 @@ from pdforecast.models.neural import kan
 from pdforecast.models.neural.recurrent import training as recurrent
 from pdforecast.models.peptides import chosen_peptides
 from pdforecast.parallel import run_all
+from pdforecast.prose import counted, listing
 from pdforecast.scale import HORIZONS, LABELS, MAXIMA, PARTS
 
 NETWORKS = (LSTM, KAN, "rnn")
