@@ -64,7 +64,7 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, str]:
         output.seek(0)
         errors.seek(0)
         if status:
-            sys.exit(errors.read())
+            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), arguments, stderr=errors.read())
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return time.perf_counter() - start, megabytes, output.read()
 
@@ -72,7 +72,10 @@ def measure(arguments: list[str], folder: Path) -> tuple[float, float, str]:
 def time_job(job: str, data: Path, folder: Path, with_call: bool) -> str:
     command, names, call = JOBS[job]
     words = [str(data) if word == "DATA" else word for word in command.split()]
-    seconds, peak, _ = measure(["-m", "pdforecast", *words], folder)
+    try:
+        seconds, peak, _ = measure(["-m", "pdforecast", *words], folder)
+    except subprocess.CalledProcessError as error:  # `trial` rightly refuses a small cohort that barely progresses
+        return f"{error.stderr.splitlines()[-1]} | | |"
     cells = f"{seconds:.1f} | {peak:.0f}"
     if not with_call:
         return f"{cells} | |"

@@ -85,6 +85,6 @@ def demo(folder: Destination = "demo", seed: int = 0) -> EvaluationReport:
     page = patient_report(forecaster, cohort)
     write_folder(folder, {"forecast.csv": forecaster.forecast(cohort).round(4), "patients.html": page.html()})
     explain(forecaster, cohort).save(Path(folder, "explanation"))
-    report = evaluate(cohort, seed=seed)
+    report = evaluate(cohort, folds=4, seed=seed)
     report.save(folder)
     return report

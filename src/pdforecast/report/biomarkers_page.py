@@ -45,7 +45,7 @@ def leading_tests(study: BiomarkerStudy) -> pd.DataFrame:
 def _key_figures(study: BiomarkerStudy) -> KeyFigures:
     answer = {True: "Yes", False: "No"}[study.gain.helps] if study.gain else "Unknown"
     return KeyFigures(
-        KeyFigure(answer, "assays improve forecasts"),
+        KeyFigure(answer, "Do assays improve forecasts?"),
         _found(study, PROGRESSION),
         _found(study, SEVERITY),
         KeyFigure(f"{len(study.cohort.assays.analytes):,}", "analytes", f"in {study.patients:,} patients"),
