@@ -4,16 +4,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 from pdforecast import progress
+from pdforecast.cluster import Cluster, connected
 from pdforecast.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _jobs: ContextVar[int] = ContextVar("jobs", default=-1)
-_on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
@@ -25,8 +27,7 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
     with ExitStack() as stack:
         stack.callback(_jobs.reset, _jobs.set(jobs or -1))
         if scheduler:
-            stack.enter_context(_connect(scheduler))
-            stack.callback(_on_cluster.reset, _on_cluster.set(True))
+            stack.callback(_cluster.reset, _cluster.set(stack.enter_context(connected(scheduler))))
         yield
 
 
@@ -40,7 +41,8 @@ def run_all(work: Callable[[Task], Result], tasks: Sequence[Task], label: str) -
         return [_checked(work, task) for task in tasks]
     advance = progress.begin(label, len(tasks))
     results = []
-    for result in (_on_dask if _on_cluster.get() else _on_threads)(work, tasks):
+    cluster = _cluster.get()
+    for result in cluster.run(partial(_remote, work), tasks) if cluster else _on_threads(work, tasks):
         results.append(result)
         advance()
     return results
@@ -56,13 +58,6 @@ def _on_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
             yield from Parallel(_jobs.get(), backend="threading", return_as="generator", batch_size=1)(calls)
         finally:
             stop.set()
-
-
-def _on_dask(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config(backend="dask"):
-        yield from Parallel(-1, return_as="generator", batch_size=1)(delayed(_remote)(work, task) for task in tasks)
 
 
 def one_blas_thread() -> Any:
@@ -86,14 +81,3 @@ def _task_context(context: Context, stop: threading.Event) -> Context:
 def _checked(work: Callable[[Task], Result], task: Task) -> Result:
     progress.raise_if_cancelled()
     return work(task)
-
-
-def _connect(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("A scheduler needs Dask. Install pdforecast with its `cluster` extra.") from error
-    try:
-        return Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
