@@ -54,7 +54,7 @@ def test_bad_data_is_refused_and_the_output_kept(cli, job, tmp_path, content, wo
     (tmp_path / "visits.csv").write_text(content)
     (tmp_path / "out").write_text("earlier")
     for command in (["fit"], ["forecast", job / "model.zip"]):
-        status, _, error = cli(*command, tmp_path / "visits.csv", "-o", tmp_path / "out")
+        status, _, error = cli(*command, tmp_path / "visits.csv", "-o", tmp_path / "out", "--force")
         assert status == 2
         assert all(word in error for word in ["visits.csv", *words]), error
     assert (tmp_path / "out").read_text() == "earlier"
@@ -68,6 +68,11 @@ def test_bad_data_is_refused_and_the_output_kept(cli, job, tmp_path, content, wo
         ("forecast model.zip data -o model.zip", "is an input"),
         ("forecast model.zip data -o data/visits.csv", "is an input"),
         ("fit data -o data/assays.csv", "is an input"),
+        ("forecast model.zip data -o data/truth.csv", "is not a forecast"),
+        ("forecast model.zip data/visits.csv -o data/assays.csv", "give --force"),
+        ("forecast model.zip data -o master.xlsx --force", "Name it master.csv"),
+        ("forecast model.zip data -o f.csv --report f.pdf", "Name it f.html"),
+        ("fit data -o model.csv", "Name it model.zip"),
         ("fit data -o data", "is a folder"),
         ("fit data -o m.zip --model best", "no model called"),
         ("fit data -o m.zip --jobs 0", "jobs is 0"),
@@ -86,6 +91,51 @@ def test_a_bad_request_changes_nothing(cli, job, monkeypatch, arguments, words):
     assert {path: path.read_bytes() for path in job.rglob("*.*")} == before
 
 
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ("fit DATA -o m.zip --model last", "m.zip"),
+        ("forecast MODEL DATA -o f.csv", "f.csv"),
+        ("forecast MODEL DATA -o f.csv --report p.html", "p.html"),
+        ("forecast MODEL DATA -o f.csv --report p.html --patient S0001 --charts png", "patient-S0001.png"),
+        ("profile DATA -o .", "report.html"),
+        ("profile DATA -o .", "groups.csv"),
+        ("convert DATA -o .", "assays.csv"),
+        ("simulate -o . --patients 5", "truth.csv"),
+    ],
+)
+def test_a_users_file_is_replaced_only_by_force(cli, job, tmp_path, monkeypatch, arguments, name):
+    monkeypatch.chdir(tmp_path)
+    command = [{"DATA": job / "data", "MODEL": job / "model.zip"}.get(word, word) for word in arguments.split()]
+    (tmp_path / name).write_text("patient_id,outcome\nmine,good\n")
+    status, _, error = cli(*command)
+    assert (status, name in error, "--force" in error) == (2, True, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["patient_id,outcome\nmine,good\n"]
+    assert (cli(*command, "--force")[0], b"mine,good" in (tmp_path / name).read_bytes()) == (0, False)
+    for other in set(tmp_path.glob("*.html")) - {tmp_path / name}:
+        other.unlink()  # so that the file must be recognised by itself
+    assert cli(*command)[0] == 0
+    (tmp_path / name).write_text("")
+    assert cli(*command)[0] == 0
+
+
+def test_a_second_report_removes_the_files_of_the_first_and_no_others(cli, job, tmp_path):
+    explain = ["explain", job / "model.zip", job / "data", "-o", tmp_path]
+    assert cli(*explain, "--patient", "S0001", "--charts", "svg")[0] == 0
+    (tmp_path / "charts" / "mine.svg").write_text("<svg/>")
+    (tmp_path / "metrics.csv").write_text("mine")
+    status, _, error = cli("profile", job / "data", "-o", tmp_path)
+    assert status == 0 and "Removed from an earlier run" in error
+    expected = {"report.html", "mine.svg", "metrics.csv", *pdforecast.profile(job / "data").tables()}
+    assert {path.name for path in tmp_path.rglob("*.*")} == expected
+
+
+def test_a_patient_view_does_not_replace_a_report(cli, job, tmp_path):
+    pdforecast.profile(job / "data").save(tmp_path)
+    with pytest.raises(pdforecast.InputError, match="is not a page of patient forecasts"):
+        pdforecast.patient_report(job / "model.zip", job / "data").save(tmp_path / "report.html")
+
+
 def test_help_loads_no_heavy_library():
     script = "import sys, pdforecast.cli; print({'numpy', 'pandas', 'numba', 'jax', 'altair'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
@@ -101,7 +151,7 @@ def test_ctrl_c_stops_quietly_and_keeps_the_earlier_model(tmp_path):
     (tmp_path / "model.zip").write_text("earlier")
     # A test runner in the background passes on an ignored SIGINT.
     script = "import signal as s, pdforecast.cli as c; s.signal(s.SIGINT, s.default_int_handler); c.main()"
-    command = [sys.executable, "-c", script, "fit", tmp_path, "-o", tmp_path / "model.zip"]
+    command = [sys.executable, "-c", script, "fit", tmp_path, "-o", tmp_path / "model.zip", "--force"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         process.stderr.readline()  # the account of the read, after which fitting starts
         with pytest.raises(subprocess.TimeoutExpired):

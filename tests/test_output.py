@@ -1,16 +1,33 @@
 import csv
 import errno
 import os
-import threading
+from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdforecast import InputError, progress
-from pdforecast.output import guard_text, unguard_text, write_folder
+from pdforecast import InputError
+from pdforecast.output import Kind, Output, write_files
+from pdforecast.output.tables import guard_text, unguard_text
 from pdforecast.parallel import run_all, workers
+
+ANY = Kind("note", (".csv",), lambda path: True)
+
+
+def write_folder(folder, files, inputs=()):
+    write_files({folder / name: Output(content, ANY) for name, content in files.items()}, inputs)
+
+
+def write_page(folder, **companions):
+    files = {folder / name: Output(content, ANY) for name, content in companions.items()}
+    write_files(files | {folder / "page": Output("page", ANY, tuple(files))})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @given(st.text("'=+-@\t1.a ", max_size=5))
@@ -64,19 +81,59 @@ def test_writers_at_once_leave_one_whole_file(tmp_path):
     assert (tmp_path / "f").read_text() in {letter * 10**6 for letter in "abcd"}
 
 
-def test_a_failed_task_cancels_the_others():
-    started, stopped = threading.Event(), threading.Event()
+@pytest.mark.parametrize("locked", ["a", "new", "page", "stale"])
+def test_a_locked_file_leaves_all_old_and_is_named(tmp_path, monkeypatch, locked):
+    write_page(tmp_path, a="old", stale="old")
+    before, written = contents(tmp_path), (tmp_path / "a").stat().st_mtime_ns
 
-    def work(fails):
-        if fails:
-            started.wait(30)
-            raise InputError("first")
-        started.set()
-        progress.cancelled.get().wait(30)
-        with pytest.raises(KeyboardInterrupt):
-            progress.raise_if_cancelled()
-        stopped.set()
+    def locking(change):
+        def guarded(*paths, **options):
+            if Path(paths[-1]).name == locked:
+                raise PermissionError(errno.EACCES, "Access is denied")
+            return change(*paths, **options)
 
-    with workers(2), pytest.raises(InputError, match="first"):
-        run_all(work, [True, False], "Working")
-    assert stopped.wait(30)
+        return guarded
+
+    monkeypatch.setattr(os, "replace", locking(os.replace))
+    monkeypatch.setattr(os, "unlink", locking(os.unlink))
+    with pytest.raises(InputError, match=rf"{locked} \(Access is denied\).*locked by a program such as Excel"):
+        write_page(tmp_path, a="new", new="new")
+    assert (contents(tmp_path), (tmp_path / "a").stat().st_mtime_ns) == (before, written)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_the_mode_is_kept_and_a_link_is_written_through(tmp_path, mode):
+    private = tmp_path / "vault" / "kept"
+    write_folder(private.parent, {"kept": "old"})
+    private.chmod(mode)
+    (tmp_path / "link").symlink_to(private)
+    (tmp_path / "dangling").symlink_to("vault/later")
+    write_folder(tmp_path, {"link": "new", "dangling": "first"})
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "dangling").is_symlink()
+    assert contents(private.parent) == {"kept": b"new", "later": b"first"}
+    assert private.stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_a_device_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="is a device"):
+        write_folder(tmp_path, {"pipe": "text"})
+
+
+def test_only_untouched_companions_of_the_earlier_page_are_removed(tmp_path):
+    write_page(tmp_path, **{"stale é": "old", "edited": "old", "read": "old", "charts/one": "old"})
+    (tmp_path / "edited").write_text("mine")
+    (tmp_path / "copy").write_text("old")
+    write_folder(tmp_path, {"page": "new"}, inputs=[tmp_path / "read"])
+    assert set(contents(tmp_path)) == {"page", "edited", "read", "copy"}
+
+
+@pytest.mark.parametrize("name", ["%2E%2E%2Fother", "{}%2Fother"])
+def test_a_page_cannot_claim_a_file_outside_its_folder(tmp_path, name):
+    write_page(tmp_path, other="kept")
+    claim = (tmp_path / "page").read_text().replace("other", name.format(quote(str(tmp_path), safe="")))
+    write_folder(tmp_path / "inner", {"page": claim})
+    write_page(tmp_path / "inner")
+    assert (tmp_path / "other").read_text() == "kept"

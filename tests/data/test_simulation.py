@@ -57,6 +57,6 @@ def test_a_simulation_replaces_a_simulation_but_never_a_real_cohort(tmp_path):
     simulate_cohort(5).save(tmp_path)
     simulate_cohort(6).save(tmp_path)
     (tmp_path / "visits.csv").write_text("patient_id,visit_month,updrs_1\n1,0,3\n")
-    with pytest.raises(InputError, match="not from a simulation"):
+    with pytest.raises(InputError, match="is not a simulated table"):
         simulate_cohort(5).save(tmp_path)
     assert (tmp_path / "visits.csv").read_text().endswith("1,0,3\n")

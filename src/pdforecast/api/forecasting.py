@@ -6,9 +6,9 @@ from pathlib import Path
 from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.api.explanation import explain
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.forecasting.forecaster import Forecaster, load
+from pdforecast.forecasting.forecaster import Forecaster, forecast_file, load
 from pdforecast.forecasting.training import ENSEMBLE, Settings, fit_forecaster
-from pdforecast.output import Destination, write_folder
+from pdforecast.output import Destination, write_files
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.report.base import check_destination
 from pdforecast.report.evaluation import EvaluationReport
@@ -74,17 +74,20 @@ def evaluate(
     return EvaluationReport.of(evaluation)
 
 
-def demo(folder: Destination = "demo", seed: int = 0) -> EvaluationReport:
+def demo(folder: Destination = "demo", seed: int = 0, *, force: bool = False) -> EvaluationReport:
     """Run the whole job on a simulated cohort with a planted biomarker, and write every result to `folder`."""
-    check_destination(folder)
+    check_destination(folder, force=force)
     simulation = simulate_cohort(seed=seed, biomarker=2.0)
-    simulation.save(Path(folder, "cohort"))
     cohort = simulation.cohort
     forecaster = fit(cohort, seed=seed)
-    forecaster.save(Path(folder, "model.zip"))
-    page = patient_report(forecaster, cohort)
-    write_folder(folder, {"forecast.csv": forecaster.forecast(cohort).round(4), "patients.html": page.html()})
-    explain(forecaster, cohort).save(Path(folder, "explanation"))
-    report = evaluate(cohort, folds=4, seed=seed)
-    report.save(folder)
+    explanation, report = explain(forecaster, cohort), evaluate(cohort, folds=4, seed=seed)
+    files = {
+        **simulation.files(Path(folder, "cohort")),
+        Path(folder, "model.zip"): forecaster.file(),
+        Path(folder, "forecast.csv"): forecast_file(forecaster.forecast(cohort)),
+        **patient_report(forecaster, cohort).files(Path(folder, "patients.html")),
+        **explanation.files(explanation.page(), Path(folder, "explanation")),
+        **report.files(report.page(), folder),
+    }
+    write_files(files, force=force)
     return report

@@ -3,8 +3,10 @@
 import gc
 import signal
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
+from pdforecast import progress
 from pdforecast.cli.app import app
 from pdforecast.errors import InputError
 
@@ -13,11 +15,22 @@ for _module in ("forecasting", "data", "paper", "explanation", "research"):
     import_module(f"{__name__}.{_module}")
 
 
+class _Messages:
+    """Listens while no progress bars are shown."""
+
+    def begin(self, label: str, steps: int) -> Callable[[], None]:
+        return lambda: None
+
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     gc.set_threshold(100_000)  # or the collector rescans the scientific libraries many times as they load
     try:
-        app()
+        with progress.listening(_Messages()):
+            app()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -22,6 +22,7 @@ Jobs = Annotated[
     int | None, typer.Option(help="Threads to use. Results do not depend on it.", show_default="all cores")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that are not earlier outputs of this kind.")]
 Charts = Annotated[str | None, typer.Option(metavar="svg|png", help="Also save each chart as a file.")]
 
 

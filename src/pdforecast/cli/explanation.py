@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pdforecast.cli.app import Charts, Data, Folder, Jobs, ModelFile, Seed, app
+from pdforecast.cli.app import Charts, Data, Folder, Force, Jobs, ModelFile, Seed, app
 from pdforecast.cli.reading import Reader, with_reader
 
 
@@ -22,6 +22,7 @@ def explain(
     charts: Charts = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    force: Force = False,
 ) -> None:
     """Show what a model's forecasts rest on, and a KAN's learnt curves."""
     from pdforecast.api.explanation import explain
@@ -29,9 +30,9 @@ def explain(
     from pdforecast.report.base import check_destination
 
     cohort = read(data)
-    check_destination(output, charts, [model, *cohort.files])
+    check_destination(output, charts, force)
     with working(jobs):
         report = explain(model, cohort, patient=patient, horizon=horizon, seed=seed)
-    written = report.save(output, charts)
+    written = report.save(output, charts, force=force)
     show(report.verdict)
     show_written(*written)

@@ -9,6 +9,7 @@ from pdforecast.cli.app import (
     Charts,
     Data,
     Folder,
+    Force,
     Jobs,
     ModelFile,
     Scheduler,
@@ -40,13 +41,13 @@ Thresholds = Annotated[
 
 
 @app.command()
-def demo(output: Folder = Path("demo"), seed: Seed = 0, jobs: Jobs = None) -> None:
+def demo(output: Folder = Path("demo"), seed: Seed = 0, jobs: Jobs = None, force: Force = False) -> None:
     """Run the whole job on a simulated cohort."""
     from pdforecast.api import forecasting as api
     from pdforecast.cli.terminal import show, working
 
     with working(jobs):
-        evaluation = api.demo(output, seed)
+        evaluation = api.demo(output, seed, force=force)
     show(f"{evaluation.cohort}. None of them is a real person.")
     _show_evaluation(evaluation)
     show(
@@ -66,17 +67,19 @@ def fit(
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Fit and calibrate a model on a cohort."""
     from pdforecast.cli.terminal import show, show_written, working
+    from pdforecast.forecasting.model_file import MODEL_FILE
     from pdforecast.forecasting.training import fit_forecaster
-    from pdforecast.output import check_writable
+    from pdforecast.output import check_outputs
 
     cohort = read(data)
-    check_writable([output], cohort.files)
+    check_outputs({output: MODEL_FILE}, cohort.files, force)
     with working(jobs, scheduler):
         forecaster = fit_forecaster(cohort, model.lower(), seed)
-    forecaster.save(output)
+    forecaster.save(output, force=force)
     show(forecaster)
     show_written(output)
 
@@ -97,11 +100,12 @@ def forecast(
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write the patient view.")] = None,
     patient: Annotated[str | None, typer.Option(metavar="ID", help="The patient that the view opens on.")] = None,
     charts: Charts = None,
+    force: Force = False,
 ) -> None:
     """Forecast from each patient's last visit."""
     from pdforecast.cli.terminal import show, show_written, working
-    from pdforecast.forecasting.forecaster import load
-    from pdforecast.output import Content, write_files
+    from pdforecast.forecasting.forecaster import forecast_file, load
+    from pdforecast.output import write_files
 
     _check_report(output, report, patient or charts)
     months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
@@ -109,13 +113,13 @@ def forecast(
         forecaster = load(model)
     cohort = read(data)
     table = forecaster.forecast(cohort, months, level, state, points)
-    files: dict[Path, Content] = {output: table.round(4)}
+    files = {output: forecast_file(table)}
     if report:
         from pdforecast.report.patients import patient_page
 
         page = patient_page(cohort, table, forecaster, level, state=state, thresholds=points, patient=patient)
         files |= page.files(report, charts)
-    write_files(files, [model, *cohort.files])
+    write_files(files, [model, *cohort.files], force)
     show(forecaster)
     if missing := forecaster.inputs_missing_from(cohort):
         show(f"Not in this data, and so taken as average: {', '.join(missing)}.")
@@ -148,6 +152,7 @@ def evaluate(
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Score models on patients that they never saw, beside the last score."""
     from pdforecast.api import forecasting as api
@@ -156,7 +161,7 @@ def evaluate(
 
     months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
     cohort, external = read(data), read(test) if test else None
-    check_destination(output, charts, cohort.files)
+    check_destination(output, charts, force)
     with working(jobs, scheduler):
         evaluation = api.evaluate(
             cohort,
@@ -171,7 +176,7 @@ def evaluate(
             seed=seed,
         )
     _show_evaluation(evaluation)
-    show_written(*evaluation.save(output, charts, ids))
+    show_written(*evaluation.save(output, charts, ids, force=force))
 
 
 def _check_report(output: Path, report: Path | None, needs_report: str | None) -> None:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from pdforecast.cli.app import Charts, Data, Folder, Jobs, Scheduler, Seed, app, parse_horizons
+from pdforecast.cli.app import Charts, Data, Folder, Force, Jobs, Scheduler, Seed, app, parse_horizons
 from pdforecast.cli.reading import Reader, with_reader
 
 
 @app.command()
 @with_reader
-def profile(read: Reader, data: Data, output: Folder, charts: Charts = None) -> None:
+def profile(read: Reader, data: Data, output: Folder, charts: Charts = None, force: Force = False) -> None:
     """Describe a cohort: gaps, skew, visit schedule, dropout, trajectories and probable controls."""
     from pdforecast.api import paper
     from pdforecast.cli.terminal import show, show_written, working
@@ -18,9 +18,9 @@ def profile(read: Reader, data: Data, output: Folder, charts: Charts = None) -> 
 
     with working():
         cohort = read(data)
-        check_destination(output, charts, cohort.files)
+        check_destination(output, charts, force)
         report = paper.profile(cohort)
-    written = report.save(output, charts)
+    written = report.save(output, charts, force=force)
     show(report.verdict)
     show_written(*written)
 
@@ -38,6 +38,7 @@ def reproduce(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     charts: Charts = None,
+    force: Force = False,
 ) -> None:
     """Repeat the paper's study of a KAN against an LSTM, beside its published figures."""
     from pdforecast.api import paper
@@ -47,9 +48,9 @@ def reproduce(
     months = parse_horizons(horizons)
     with working(jobs, scheduler):
         cohort = read(data)
-        check_destination(output, charts, cohort.files)
+        check_destination(output, charts, force)
         report = paper.reproduce(cohort, horizons=months, folds=folds, max_epochs=max_epochs, seed=seed)
-    written = report.save(output, charts)
+    written = report.save(output, charts, force=force)
     show_table(report.summary())
     show(report.verdict, "The paper names neither its split nor its horizons, so its figures are only a guide.")
     show_written(*written)

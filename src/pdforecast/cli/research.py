@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pdforecast.cli.app import Charts, Data, Folder, Jobs, Scheduler, Seed, app
+from pdforecast.cli.app import Charts, Data, Folder, Force, Jobs, Scheduler, Seed, app
 from pdforecast.cli.reading import Reader, with_reader
 from pdforecast.cli.terminal import show, show_table, show_written, working
 
@@ -33,13 +33,14 @@ def biomarkers(
     charts: Charts = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Find the analytes that go with severity or progression, and judge whether assays improve forecasts."""
     from pdforecast.api import research
     from pdforecast.report.base import check_destination
     from pdforecast.report.biomarkers_page import leading_tests
 
-    check_destination(output, charts)
+    check_destination(output, charts, force)
     with working(jobs, scheduler):
         report = research.biomarkers(
             read(data),
@@ -50,7 +51,7 @@ def biomarkers(
             model=model.lower(),
             seed=seed,
         )
-        written = report.save(output, charts)
+        written = report.save(output, charts, force=force)
     show(report.verdict, f"Entry: {report.eligibility.describe(report.cohort)}.")
     if len(report.discoveries):
         show_table(leading_tests(report))
@@ -85,13 +86,14 @@ def trial(
     charts: Charts = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Work out the patients that a trial needs per arm, and how many a forecast would save."""
     from pdforecast.api import research
     from pdforecast.report.base import check_destination
     from pdforecast.report.trial_page import size_table
 
-    check_destination(output, charts)
+    check_destination(output, charts, force)
     with working(jobs, scheduler):
         report = research.trial(
             read(data),
@@ -108,7 +110,7 @@ def trial(
             model=model.lower(),
             seed=seed,
         )
-        written = report.save(output, charts)
+        written = report.save(output, charts, force=force)
     show(
         report.verdict,
         f"Estimated from {len(report.entrants):,} patients; {report.eligibility.describe(report.cohort)}.",

@@ -15,7 +15,8 @@ from pdforecast.data.cohort import SIMULATED, SOURCE, Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
-from pdforecast.output import Destination, write_folder
+from pdforecast.output import Destination, Kind, Output, table_output, write_files
+from pdforecast.output.kinds import CSV
 from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 
 MOST_VISITS = 5_000_000
@@ -40,14 +41,18 @@ class Simulation:
     truth: pd.DataFrame  # a row per visit: group, biomarker level, and each part without noise or medication
     planted: str | None  # the analyte that carries the biomarker
 
-    def save(self, folder: Destination) -> None:
-        """Write `visits.csv`, `assays.csv` and `truth.csv`. A real cohort in the folder is never replaced."""
-        if not _holds_only_simulated_data(Path(folder)):
-            raise InputError(
-                f"The cohort in {folder} is not from a simulation, and would be overwritten. Choose another folder."
-            )
-        tables = {"visits.csv": self.cohort.visit_table(), "assays.csv": self.cohort.assay_table()}
-        write_folder(folder, tables | {"truth.csv": self.truth.round(3)})
+    def save(self, folder: Destination, *, force: bool = False) -> None:
+        """Write `visits.csv`, `assays.csv` and `truth.csv`. A real cohort there is replaced only with `force`."""
+        write_files(self.files(folder), force=force)
+
+    def files(self, folder: Destination) -> dict[Path, Output]:
+        visits = Path(folder, "visits.csv")
+        kind = Kind("simulated table", CSV, lambda _: _is_simulated(visits))
+        return {
+            visits: Output(self.cohort.visit_table(), kind),
+            Path(folder, "assays.csv"): Output(self.cohort.assay_table(), kind),
+            Path(folder, "truth.csv"): table_output(self.truth.round(3), kind.noun),
+        }
 
 
 class _People(NamedTuple):
@@ -83,12 +88,11 @@ def simulate_cohort(
     return Simulation(cohort, _truth_table(cohort, people, course, planted), planted)
 
 
-def _holds_only_simulated_data(folder: Path) -> bool:
-    visits, assays = folder / "visits.csv", folder / "assays.csv"
+def _is_simulated(visits: Path) -> bool:
     if not visits.is_file():
-        return not assays.exists()
+        return False
     with visits.open("rb") as file:
-        return all(SIMULATED.encode() in line for line in islice(file, 1, None))
+        return {SIMULATED.encode() in line for line in islice(file, 1, None)} == {True}
 
 
 def _check_size(patients: int, analytes: int, biomarker: float, controls: float, visits: int | None) -> None:

@@ -20,7 +20,7 @@ from pdforecast.forecasting.distribution import ScoreDistribution
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.support import notes
 from pdforecast.models import Model, build_model
-from pdforecast.output import Destination
+from pdforecast.output import Destination, Output, table_output, write_files
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.scale import HORIZONS, MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
 
@@ -90,15 +90,18 @@ class Forecaster:
         tables = [self._forecast_table(batch, question) for batch in _batches(cohort, len(question.horizons))]
         return pd.concat(tables, ignore_index=True)
 
-    def save(self, path: Destination) -> None:
-        """Write the model file."""
+    def save(self, path: Destination, *, force: bool = False) -> None:
+        """Write the model file. `force` replaces a file that is not one."""
+        write_files({Path(path): self.file()}, force=force)
+
+    def file(self) -> Output:
         arrays: State = {}
         for name, _, state, weights in self.members:
             arrays |= nest(f"members/{name}", state) | {f"weights/{name}": weights}
         for section in _SECTIONS:
             arrays |= nest(section, getattr(self, section))
         settings = {member.name: asdict(member.model) for member in self.members}
-        model_file.write(Path(path), {"model": self.name, "members": settings, "provenance": self.provenance}, arrays)
+        return model_file.packed({"model": self.name, "members": settings, "provenance": self.provenance}, arrays)
 
     def point(self, past: History, months_ahead: Floats) -> Floats:
         """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
@@ -171,6 +174,10 @@ class Forecaster:
         values = {name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]}
         note = notes(self.support, past, months_ahead, question.state, outcomes).astype(str)
         return pd.DataFrame(keys | values | {"note": note})
+
+
+def forecast_file(forecasts: pd.DataFrame) -> Output:
+    return table_output(forecasts.round(4), "forecast")
 
 
 def load(path: Destination) -> Forecaster:

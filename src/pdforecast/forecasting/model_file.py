@@ -7,7 +7,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from pdforecast.arrays import State
 from pdforecast.errors import InputError
-from pdforecast.output import write_files
+from pdforecast.output import Kind, Output
 
 FORMAT, VERSION = "pdforecast-model", 1
 MANIFEST = "model.json"
@@ -27,7 +27,17 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def write(path: Path, description: dict[str, Any], arrays: State) -> None:
+def _is_model(path: Path) -> bool:
+    with suppress(InputError, *_DAMAGE), zipfile.ZipFile(path) as archive:
+        _check_size(archive.infolist())
+        return bool(json.loads(archive.read(MANIFEST))["format"] == FORMAT)
+    return False
+
+
+MODEL_FILE = Kind("model file", (".zip",), _is_model)
+
+
+def packed(description: dict[str, Any], arrays: State) -> Output:
     """The same content always gives the same bytes."""
     layouts = {name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()}
     manifest = {"format": FORMAT, "version": VERSION, **description, "arrays": layouts}
@@ -39,7 +49,7 @@ def write(path: Path, description: dict[str, Any], arrays: State) -> None:
             content = io.BytesIO()
             np.save(content, array, allow_pickle=False)
             _add(archive, f"{name}.npy", content.getvalue())
-    write_files({path: buffer.getvalue()})
+    return Output(buffer.getvalue(), MODEL_FILE)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """What every study's report can do: be saved, and show itself in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +8,9 @@ from typing import Any, Self
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
-from pdforecast.output import Content, Destination, check_writable, write_folder
+from pdforecast.errors import InputError
+from pdforecast.output import Destination, Output, check_outputs, table_output, write_files
+from pdforecast.report.files import REPORT
 from pdforecast.report.page import Page, check_chart_format
 
 PAGE_FILE, CHART_FOLDER = "report.html", "charts"
@@ -46,18 +47,24 @@ class Report(ABC):
         cohort: Cohort = self.cohort
         return cohort.files
 
-    def save(self, folder: Destination, charts: str | None = None) -> list[Path]:
-        """Write the tables and `report.html`, and give their paths.
+    def save(self, folder: Destination, charts: str | None = None, *, force: bool = False) -> list[Path]:
+        """Write the tables and `report.html` in place of an earlier report's files, and give their paths.
 
-        With `charts` as "svg" or "png", each chart also goes into the subfolder `charts`.
+        With `charts` as "svg" or "png", each chart also goes into the subfolder `charts`. `force` replaces
+        files that are not earlier outputs.
         """
-        return self._save(self.page(), folder, charts)
+        return self._save(self.page(), folder, charts, force)
 
-    def _save(self, page: Page, folder: Destination, charts: str | None) -> list[Path]:
-        pictures = page.chart_files(charts)
-        files: dict[str, Content] = {**self.tables(), PAGE_FILE: page.html()}
-        write_folder(folder, files | {f"{CHART_FOLDER}/{name}": data for name, data in pictures.items()}, self.inputs())
-        return [Path(folder, name) for name in (*files, *([CHART_FOLDER] if pictures else []))]
+    def files(self, page: Page, folder: Destination, charts: str | None = None) -> dict[Path, Output]:
+        files = {Path(folder, name): table_output(table) for name, table in self.tables().items()}
+        files |= page.chart_outputs(Path(folder, CHART_FOLDER), charts)
+        return files | {Path(folder, PAGE_FILE): Output(page.html(), REPORT, tuple(files))}
+
+    def _save(self, page: Page, folder: Destination, charts: str | None, force: bool) -> list[Path]:
+        files = self.files(page, folder, charts)
+        write_files(files, self.inputs(), force)
+        written = [path for path in files if path.parent == Path(folder)]
+        return written + [Path(folder, CHART_FOLDER)] * (len(written) < len(files))
 
     def __repr__(self: Any) -> str:
         return str(self.verdict)
@@ -66,8 +73,9 @@ class Report(ABC):
         return self.page()._repr_html_()
 
 
-def check_destination(folder: Destination, charts: str | None = None, inputs: Iterable[Path] = ()) -> None:
+def check_destination(folder: Destination, charts: str | None = None, force: bool = False) -> None:
     """Before long work, refuse a folder or chart format that `Report.save` would refuse after it."""
     check_chart_format(charts)
-    names = [PAGE_FILE, *([f"{CHART_FOLDER}/chart.{charts}"] if charts else [])]
-    check_writable([Path(folder, name) for name in names], inputs)
+    check_outputs({Path(folder, PAGE_FILE): REPORT}, force=force)
+    if charts and (pictures := Path(folder, CHART_FOLDER)).is_file():
+        raise InputError(f"{pictures} is a file, so the charts cannot go inside it. Choose another output.")

@@ -39,6 +39,8 @@ class EvaluationReport(Report, Evaluation):
     def inputs(self) -> tuple[Path, ...]:
         return self.cohort.files + (self.test.files if self.test else ())
 
-    def save(self, folder: Destination, charts: str | None = None, ids: bool = False) -> list[Path]:
+    def save(
+        self, folder: Destination, charts: str | None = None, ids: bool = False, *, force: bool = False
+    ) -> list[Path]:
         """Write the tables and `report.html`, and give their paths. See `Report.save` and `page`."""
-        return self._save(self.page(ids), folder, charts)
+        return self._save(self.page(ids), folder, charts, force)

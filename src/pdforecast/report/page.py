@@ -23,8 +23,9 @@ from html import escape
 from pathlib import Path
 
 from pdforecast.errors import InputError
-from pdforecast.output import Content, Destination, write_files
+from pdforecast.output import Destination, Output, write_files
 from pdforecast.report.blocks import Block, Chart
+from pdforecast.report.files import chart_output, page_kind
 
 CHART_FORMATS = ("svg", "png")
 
@@ -65,16 +66,19 @@ class Page:
 
         return {f"{chart.name}.{kind}": render_chart(chart, kind, self.simulated) for chart in self.charts()}
 
-    def files(self, path: Destination, charts: str | None = None) -> dict[Path, Content]:
-        """The HTML at `path` and, with `charts` as "svg" or "png", each chart beside it."""
-        pictures = self.chart_files(charts)
-        return {Path(path): self.html(), **{Path(path).parent / name: data for name, data in pictures.items()}}
+    def chart_outputs(self, folder: Path, kind: str | None) -> dict[Path, Output]:
+        return {folder / name: chart_output(picture, str(kind)) for name, picture in self.chart_files(kind).items()}
 
-    def save(self, path: Destination, charts: str | None = None) -> list[Path]:
-        """Write `files`, and give their paths."""
+    def files(self, path: Destination, charts: str | None = None) -> dict[Path, Output]:
+        """The HTML at `path` and, with `charts` as "svg" or "png", each chart beside it."""
+        pictures = self.chart_outputs(Path(path).parent, charts)
+        return pictures | {Path(path): Output(self.html(), page_kind(self.title), tuple(pictures))}
+
+    def save(self, path: Destination, charts: str | None = None, *, force: bool = False) -> list[Path]:
+        """Write `files`, and give their paths. `force` replaces files that are not earlier outputs."""
         files = self.files(path, charts)
-        write_files(files, self.inputs)
-        return list(files)
+        write_files(files, self.inputs, force)
+        return [Path(path), *files[Path(path)].companions]
 
     def __repr__(self) -> str:
         return f"{self.title}: {self.verdict}"

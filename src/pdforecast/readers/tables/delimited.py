@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from pdforecast.errors import InputError
-from pdforecast.output import unguard_text
+from pdforecast.output.tables import unguard_text
 from pdforecast.readers.tables.cells import relabel, spell
 from pdforecast.readers.tables.sheet import (
     HEADER_WITHIN,
