@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -34,11 +36,25 @@ def with_manifest(contents, **changes):
 
 
 def with_array(contents, name, array):
-    """Replace an array, and make the manifest agree."""
+    """Replace an array, and make the manifest and its checksum agree, so that only a later check can object."""
     file = io.BytesIO()
     np.save(file, array)
-    layouts = json.loads(contents["model.json"])["arrays"] | {name: {"dtype": array.dtype.str, "shape": array.shape}}
-    return with_manifest(contents, arrays=layouts) | {f"{name}.npy": file.getvalue()}
+    manifest = json.loads(contents["model.json"])
+    del manifest["checksum"]
+    manifest["arrays"][name] = {"dtype": array.dtype.str, "shape": list(array.shape)}
+    arrays = {each: np.load(io.BytesIO(contents[f"{each}.npy"])) for each in manifest["arrays"]} | {name: array}
+    manifest["checksum"] = model_file._checksum(manifest, arrays)
+    return contents | {"model.json": json.dumps(manifest), f"{name}.npy": file.getvalue()}
+
+
+class Trap:
+    """Unpickling this makes a folder."""
+
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
 
 
 @pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
@@ -55,11 +71,17 @@ def test_saving_what_was_loaded_gives_the_same_content(tmp_path):
     assert entries(tmp_path / "again.zip") == entries()
 
 
-def test_the_file_names_no_patient():
-    contents = b"".join(entries().values())
-    assert b"S1-0001" not in contents
-    assert "S1-0001".encode("utf-32-le") not in contents
-    assert "SIM000001_A".encode("utf-32-le") in contents  # the planted analyte, so text would be found
+def test_a_fitted_model_names_no_patient_and_no_rater(tmp_path):
+    cohort = pdforecast.simulate_cohort(150, seed=1, analytes=4, biomarker=6).cohort
+    visits = cohort.visit_table().assign(rater=lambda rows: np.where(rows.index % 2, "ratera", "raterb"))
+    pdforecast.fit(pdforecast.read_cohort(visits, cohort.assay_table())).save(tmp_path / "m.zip")
+    contents = b"".join([*entries(tmp_path / "m.zip").values(), *map(str.encode, entries(tmp_path / "m.zip"))])
+
+    def holds(text):
+        return any(text.encode(encoding) in contents for encoding in ("utf-8", "utf-32-le"))
+
+    assert not list(filter(holds, [*cohort.patients.index, "ratera", "raterb"]))
+    assert holds("SIM000001_A") and holds("female")  # so text would be found
 
 
 def test_a_newer_format_says_to_upgrade(tmp_path):
@@ -74,8 +96,15 @@ def test_an_oversized_file_is_refused_unread(tmp_path, monkeypatch):
 
 
 def test_a_pickled_array_is_never_opened(tmp_path):
-    with pytest.raises(InputError, match="damaged"):
-        pdforecast.load(write(tmp_path / "m.zip", with_array(entries(), "weights/kan", np.array([{}], dtype=object))))
+    """The pickle is padded to the size that its header claims, so that no other check stops it first."""
+    count, file = 200, io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": "|O", "fortran_order": False, "shape": (count,)})
+    file.write(pickle.dumps(Trap(tmp_path / "sprung")).ljust(count * np.dtype(object).itemsize))
+    contents = with_array(entries(), "weights/kan", np.empty(count, object)) | {"weights/kan.npy": file.getvalue()}
+    with pytest.raises(InputError, match="damaged") as refusal:
+        pdforecast.load(write(tmp_path / "m.zip", contents))
+    assert not (tmp_path / "sprung").exists()
+    assert "allow_pickle=False" in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -85,27 +114,41 @@ def test_a_pickled_array_is_never_opened(tmp_path):
 def test_arrays_that_do_not_fit_their_model_are_refused_even_with_a_valid_checksum(tmp_path, name):
     with model_file.opened(CURRENT) as (manifest, arrays):
         arrays[f"members/{name}"] = arrays[f"members/{name}"][..., :-1]
-    model_file.write(tmp_path / "m.zip", manifest, arrays)
+    (tmp_path / "m.zip").write_bytes(model_file.packed(manifest, arrays).content)
     with pytest.raises(InputError, match="damaged") as refusal:
         pdforecast.load(tmp_path / "m.zip")
     assert "checksum" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("change", ["shorter", "extra axis", "nan", "gone"])
-def test_a_spoilt_array_is_noticed(tmp_path, change):
-    contents = entries()
-    for name in list(json.loads(contents["model.json"])["arrays"])[::9]:
-        array = np.load(io.BytesIO(contents[f"{name}.npy"]))
-        if change == "gone":
-            spoilt = {key: value for key, value in contents.items() if key != f"{name}.npy"}
-        else:
-            changed = {
-                "shorter": array.ravel()[1:],
-                "extra axis": np.stack([array] * 2, -1),
-                "nan": np.full(array.shape, np.nan),
-            }
-            spoilt = with_array(contents, name, changed[change])
-        with pytest.raises(InputError, match="damaged"):
+SPOILS = {
+    "shorter": lambda array: array.ravel()[1:],
+    "extra axis": lambda array: np.stack([array] * 2, -1),
+    "nan": lambda array: np.full(array.shape, np.nan),
+}
+NEVER_READ = ("assay_effect/trust", "support/typical")  # by a forecast
+
+
+@pytest.mark.parametrize("change", SPOILS)
+def test_every_spoilt_array_is_noticed_by_a_check_other_than_the_checksum(tmp_path, change):
+    with model_file.opened(CURRENT) as (manifest, arrays):
+        del manifest["arrays"]
+    for name in arrays.keys() - NEVER_READ:
+        spoilt = model_file.packed(manifest, arrays | {name: SPOILS[change](arrays[name])})
+        (tmp_path / "m.zip").write_bytes(spoilt.content)
+        with pytest.raises(InputError, match="damaged") as refusal:
+            pdforecast.load(tmp_path / "m.zip")
+        assert "checksum" not in str(refusal.value), name
+
+
+def test_an_array_that_is_gone_changed_or_unlike_its_description_is_noticed(tmp_path):
+    contents, name = entries(), "weights/kan.npy"
+    pdforecast.load(write(tmp_path / "m.zip", with_array(contents, "weights/kan", np.full(4, 0.3))))
+    for spoilt, reason in [
+        ({key: value for key, value in contents.items() if key != name}, "no item named"),
+        (contents | {name: contents[name][:-8] + bytes(8)}, "checksum"),
+        (contents | {name: contents[name].replace(b"<f8", b"<i8")}, "wrong shape or type"),
+    ]:
+        with pytest.raises(InputError, match=reason):
             pdforecast.load(write(tmp_path / "m.zip", spoilt))
 
 

@@ -203,6 +203,8 @@ def _rehearse(forecaster: Forecaster) -> None:
         table = forecaster.forecast(replace(probe, patients=probe.patients[[]]))
     if not np.isfinite(table[["mean", "median", "lower", "upper"]].to_numpy()).all():
         raise ValueError("its forecasts are not numbers")
+    if len({array.shape for name, array in forecaster.calibration.items() if name.endswith("/weights")}) > 1:
+        raise ValueError("its calibrations disagree in shape")  # those for a medication state were not tried
     repr(forecaster)
 
 

@@ -22,6 +22,9 @@ FORMAT, VERSION = "pdforecast-model", 1
 MANIFEST = "model.json"
 MOST_BYTES = 256 * 2**20
 MOST_ARRAYS = 10_000
+_TEXTS = ("names", "levels", "analytes", "scales")
+_BY_COLUMN = (("names", "levels", "lowest", "highest", "centre", "spread"), ("analytes", "scales"))
+"""Arrays of one component with an entry for each of the same things."""
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError, RuntimeError
 )  # fmt: skip
@@ -63,6 +66,7 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
             arrays = {name: _read_array(archive, name, **layout) for name, layout in manifest["arrays"].items()}
         if manifest.pop("checksum") != _checksum(manifest, arrays):
             raise ValueError("its content does not match its checksum")
+        _check_contents(arrays)
         yield manifest, arrays
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -103,6 +107,19 @@ def _check_version(manifest: dict[str, Any]) -> None:
             f"its format is version {manifest['version']}, newer than version {VERSION}, which this pdforecast "
             "reads. Upgrade pdforecast, or fit the model again."
         )
+
+
+def _check_contents(arrays: State) -> None:
+    """What NumPy would broadcast or pass on without complaint. A network's record of losses may be NaN."""
+    for name, array in arrays.items():
+        component, _, field = name.rpartition("/")
+        if (array.dtype.kind == "U") != (field in _TEXTS):
+            raise ValueError(f"array {name} has the wrong type")
+        if array.dtype.kind == "f" and field != "losses" and np.isnan(array).any():
+            raise ValueError(f"array {name} has values that are not numbers")
+        for fields in (fields for fields in _BY_COLUMN if field in fields):
+            if any(arrays.get(f"{component}/{other}", array).shape != (array.size,) for other in fields):
+                raise ValueError(f"the arrays of {component} disagree in shape")
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, dtype: str, shape: list[int]) -> NDArray[Any]:

@@ -28,10 +28,10 @@ def notes(
     support: State, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str]
 ) -> pd.Categorical:
     """A note, usually empty, for each origin and then each of its outcomes."""
-    last = past.last_scores()
+    last, (lowest, highest) = past.last_scores(), support["scores"]
     by_part = {
         "no observed score": np.isnan(last),
-        "last score outside the training range": (last < support["scores"][0]) | (last > support["scores"][1]),
+        "last score outside the training range": (last < lowest) | (last > highest),
     }
     if state:
         unexamined = np.isnan(past.last_motor_score(state))[:, None] & (np.arange(len(PARTS)) == MOTOR)

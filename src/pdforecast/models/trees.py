@@ -85,9 +85,8 @@ def _checked(trees: State, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:
     if (roots.ndim, feature.shape, trees["value"].shape, children.shape) != (1, (count,), (count,), (count, 2)):
         raise ValueError("the arrays of a tree ensemble disagree in shape")
     onward = (children > np.arange(count)[:, None]) & (children < count)
-    if not (
-        onward[feature >= 0].all() and np.all(feature < features.shape[1]) and np.all((roots >= 0) & (roots < count))
-    ):
+    rooted = roots[:1].tolist() == [0] and np.all((roots >= 0) & (roots < count))
+    if not (rooted and onward[feature >= 0].all() and np.all(feature < features.shape[1])):
         raise ValueError("a tree points outside its ensemble")
     return roots, feature, trees["value"].astype(np.float64), children
 

@@ -71,7 +71,7 @@ class Mixed:
             evidence.append(belief["evidence"])
             expected.append(_expected_score(future @ process.effects + mean, variance))
             slopes.append(belief["mean"][:, SLOPE] + process.effects[1])
-        share, _ = softmax(self.tempering * np.array(evidence) + state["log_shares"][:, None])
+        share, _ = softmax(self.tempering * np.array(evidence) + state["log_shares"].reshape(len(evidence), 1))
         return Outlook(np.einsum("ko,kop->op", share, expected), np.einsum("ko,kop->op", share, slopes), medication)
 
 
