@@ -1,5 +1,6 @@
 import textwrap
 
+import openpyxl
 import pytest
 
 from pdforecast.readers import read_cohort
@@ -14,6 +15,24 @@ def folder(tmp_path):
             path = tmp_path / (name if "." in name else f"{name}.csv")
             path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
         return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    """Write a workbook whose tabs are given as `name=rows`. `edit` may change it before it is saved."""
+
+    def write(edit=lambda book: None, **tabs):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in tabs.items():
+            tab = book.create_sheet(name)
+            for row in rows:
+                tab.append(row)
+        edit(book)
+        book.save(tmp_path / "clinic.xlsx")
+        return tmp_path / "clinic.xlsx"
 
     return write
 

@@ -78,7 +78,8 @@ def test_outcomes_in_a_wide_table_are_not_analytes(folder):
     text = "patient_id,visit_month,updrs_3_next,progressor,group,MAX,High mobility group B1\nB,0,30,1,2,100,200\n"
     cohort = read_cohort(folder(visits=VISITS, proteins=text))
     assert list(cohort.assays.analytes.index) == ["High mobility group B1", "MAX"]
-    assert "columns that are not analytes: updrs_3_next, progressor, group" in set(cohort.account["reason"])
+    unused = cohort.account.query("reason == 'not an analyte'")["column"]
+    assert list(unused) == ["updrs_3_next", "progressor", "group"]
 
 
 def test_a_model_never_meets_another_scale(folder):
@@ -96,7 +97,7 @@ def test_samples_by_date_share_the_origin_of_the_visits(assays):
     ("text", "message"),
     [
         (LONG + "B,0,x,100\nB,0,x,100\nB,0,x,200\n", "assays.csv row 2 and assays.csv row 4 give x as 100 and 200"),
-        (LONG + "B,0,x,100\nB,0,y,-1\n", "row 3: value is -1, but linear values are never negative"),
+        (LONG + "B,0,x,100\n007,0,x,-1\n", "row 3: value is -1, but linear values are never negative"),
         (LONG + "B,0,x,high\n", "row 2: value is 'high', which is not a number"),
         (LONG + "B,,x,100\n", "row 2: visit_month is blank"),
         (LONG + "B,0,,100\n", "row 2: analyte is blank"),

@@ -21,7 +21,7 @@ def test_ids_stay_text_and_still_identify_their_patients(tmp_path):
         assert [cell for cell in cells if cell.startswith(("=", "+", "@", "-"))] == ["-5"]
     again = read_cohort(tmp_path)
     assert again.visit_table().set_index("patient_id")["updrs_3"][IDS].tolist() == list(range(len(IDS)))
-    assert (set(again.patients["site"]), list(again.assays.analytes.index)) == ({"=A1"}, ["=B2"])
+    assert (set(again.batches["site"]), list(again.assays.analytes.index)) == ({"=A1"}, ["=B2"])
 
 
 def test_ids_stay_text_in_forecasts_and_pages(cli, tmp_path):
@@ -47,7 +47,7 @@ def test_convert_with_every_option(cli, folder):
     status, _, err = cli("convert", path / "clinic.csv", *options.split(), *files)
     assert status == 0 and "clinic.csv: 2 of 3 rows used; 1 dropped (empty row)" in err
     visits, assays = (pd.read_csv(path / "out" / name) for name in ("visits.csv", "assays.csv"))
-    found = visits[["visit_month", "updrs_3", "moca"]].fillna(-1)
+    found = visits[["visit_month", "updrs_3", "covariate_moca"]].fillna(-1)
     assert found.to_numpy().tolist() == [[0, 5, 28], [5.98, -1, 28]]
     assert assays.to_numpy().tolist() == [[1, 5.98, "NfL", 12, "protein", "NfL", "linear"]]
     assert pd.read_csv(path / "out/account.csv")["rows"].sum() == 5

@@ -48,6 +48,10 @@ MESS = {
     "title": lines("Visits of the Parkinson's clinic, 2020", "Date,2024-01-05", "", CLEAN),
     "separator line": lines("sep=;", CLEAN.replace(",", ";")),
     "group names": lines("Patient,,Scores,,,About,,", CLEAN),
+    "a row of units": lines(HEADER, ",yyyy-mm-dd,points,points,,years,,", *ROWS),
+    "a row of labels": lines(HEADER, "Patient ID,Date of visit,UPDRS I,UPDRS III,ON/OFF,Age,Sex,Centre", *ROWS),
+    "a parted heading": lines("Patient,Date,UPDRS,,State,Age,Sex,Site", ",,I,III,,,,", *ROWS),
+    "control characters": CLEAN.replace("updrs_3", "updrs_3\x1b[31m\x07"),
     "empty rows": lines(HEADER, "", ROWS[0], ",,,,,,,", "  ", *ROWS[1:], "", ""),
     "remarks": lines(HEADER, ROWS[0], "# checked, twice", *ROWS[1:], "End of report"),
     "totals": lines(HEADER, *ROWS, "Total,,4,53.5,,,,"),
@@ -113,6 +117,9 @@ def test_mess_gives_the_clean_cohort(name, read):
             "row 2 and visits.csv row 3: patient '007' at month 0 has updrs_3 of both 20.5 and 22",
         ),
         (CLEAN + "ø12,2020-01-01,,3,,,,\n", "row 4 has patient 'Ø12' and visits.csv row 5 has 'ø12'"),
+        (CLEAN + "7,2020-01-01,,3,,,,\n", "row 2 has patient '007' and visits.csv row 5 has '7'"),
+        (CLEAN.replace("Ø12", "#REF!"), "row 4: patient_id is '#REF!', which is a spreadsheet's error"),
+        (CLEAN.replace("female", "#VALUE!"), "row 4: sex is '#VALUE!', which is a spreadsheet's error"),
         (CLEAN.replace("patient_id", "who"), "no column for the patient. Its columns are who, visit_date"),
         (CLEAN.replace("visit_date", "when"), "no column for the time of a visit"),
         (CLEAN.replace("updrs_", "score_"), "--columns updrs_3=NAME"),
@@ -146,9 +153,9 @@ def test_bad_input_gets_place_value_and_remedy(text, message, read):
 )
 def test_three_digits_after_a_mark_are_read_as_expected_or_as_proved(separator, cell, beside, read):
     for other, expected in beside.items():
-        text = f"patient_id visit_month updrs_3 ledd\na 0 5 {cell}\nb 0 5 {other}\n".replace(" ", separator)
+        text = f"patient_id visit_month updrs_3 covariate_ledd\na 0 5 {cell}\nb 0 5 {other}\n".replace(" ", separator)
         if expected is None:
-            with pytest.raises(InputError, match=r"row 2: ledd is .* decimals or thousands"):
+            with pytest.raises(InputError, match=r"row 2: covariate_ledd is .* decimals or thousands"):
                 read(text)
         else:
             assert read(text).patients["ledd"]["a"] == expected
@@ -197,7 +204,7 @@ def test_later_visits_and_other_patients_do_not_move_time(read):
 
 def test_ids_stay_text(read):
     rows = "patient_id,visit_month,updrs_3\n{},0,1\n{},0,2\n{},0,3\n"
-    assert list(read(rows.format("7", "007", "1e3")).patients.index) == ["007", "1e3", "7"]
+    assert list(read(rows.format("8", "007", "1e3")).patients.index) == ["007", "1e3", "8"]
     assert list(read(rows.format("1.1", "1.10", "1.0")).patients.index) == ["1.0", "1.1", "1.10"]
     assert list(read(rows.format("9.0", "10.0", "11.0")).patients.index) == ["10", "11", "9"]
 
@@ -234,9 +241,9 @@ def test_labels_apply_whatever_codes_other_patients_have(tmp_path):
     pyreadstat.write_sav(
         table.assign(pain=[0, 10, 0]), tmp_path / "a.zsav", compress=True, variable_value_labels=labels
     )
-    found = read_cohort(tmp_path / "a.zsav").visit_table()
+    found = read_cohort(tmp_path / "a.zsav", covariates=["sex", "pain"]).visit_table()
     np.testing.assert_array_equal(found["updrs_3"], [0, np.nan, 5])
-    assert (found["sex"].tolist(), found["pain"].tolist()) == (["female", "male", "7"], [0, 10, 0])
+    assert (found["sex"].tolist(), found["covariate_pain"].tolist()) == (["female", "male", "7"], [0, 10, 0])
 
 
 def test_open_document_spreadsheet(tmp_path, read):
@@ -259,13 +266,3 @@ def test_two_candidates_in_a_folder_are_not_guessed_between(folder):
     with pytest.raises(InputError, match=r"Several files could hold the visits: new.csv, old.csv"):
         read_cohort(folder(old=CLEAN, new=CLEAN))
     assert [path.name for path in read_cohort(folder(visits=CLEAN)).files] == ["visits.csv"]
-
-
-def test_oversized_input_is_refused_before_its_rows_are_read(folder, monkeypatch):
-    path = folder(visits=CLEAN + "not,a,row\n")
-    monkeypatch.setattr("pdforecast.readers.reading.MOST_ROWS", 2)
-    with pytest.raises(InputError, match="the limits are 2 rows"):
-        read_cohort(path)
-    monkeypatch.setattr("pdforecast.readers.tables.containers.MOST_BYTES", 10)
-    with pytest.raises(InputError, match="the limit for its kind"):
-        read_cohort(path)

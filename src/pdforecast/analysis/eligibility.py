@@ -90,12 +90,19 @@ class Eligibility:
     def visits(self, cohort: Cohort) -> Bools:
         """The visits at which a patient is eligible."""
         visits = cohort.visits
-        table = cohort.visit_table().assign(
+        table = self._table(cohort).assign(
             **{TOTAL: visits.scores[:, OUTCOME_PARTS[TOTAL]].sum(axis=1)},
             history=visits.elapsed,
         )
         met = [criterion.met(table) for criterion in self.criteria]
         return np.all([~self.controls(cohort)[visits.patient], *met], axis=0)
+
+    def _table(self, cohort: Cohort) -> pd.DataFrame:
+        """A criterion may name any column of the data, which does not make it a model input."""
+        table = cohort.visit_table()
+        names = [criterion.name.casefold() for criterion in self.criteria]
+        named = cohort.with_covariates([name for name in names if name not in (*table, TOTAL, "history")]).covariates
+        return table.join(named.drop(columns=table.columns, errors="ignore"), on="patient_id")
 
     def patients(self, cohort: Cohort) -> Bools:
         """The patients who are eligible at their first visit."""

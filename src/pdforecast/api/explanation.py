@@ -25,5 +25,5 @@ def explain(
     but `patient`. `seed` decides who is explained when there are over 1,000 patients.
     """
     forecaster, file = (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
-    result = explain_model(forecaster, as_cohort(data), patient, horizon, seed)
+    result = explain_model(forecaster, as_cohort(data, forecaster.covariates), patient, horizon, seed)
     return replace(ExplanationReport.of(result), model_file=file)

@@ -36,7 +36,8 @@ def patient_report(
     """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
     from pdforecast.report.patients import patient_page
 
-    forecaster, cohort = model if isinstance(model, Forecaster) else load(model), as_cohort(data)
+    forecaster = model if isinstance(model, Forecaster) else load(model)
+    cohort = as_cohort(data, forecaster.covariates)
     forecasts = forecaster.forecast(cohort, horizons, level, state, thresholds)
     return patient_page(cohort, forecasts, forecaster, level, state=state, thresholds=thresholds, patient=patient)
 
@@ -59,10 +60,11 @@ def evaluate(
     The default is the ensemble, its members and ridge. A later visit counts for a horizon if it lies within `window`
     months of it. The result has `verdict`, `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
     """
+    cohort = as_cohort(data)
     evaluation = evaluate_models(
-        as_cohort(data),
+        cohort,
         [models] if isinstance(models, str) else models,
-        test=None if test is None else as_cohort(test),
+        test=None if test is None else as_cohort(test, list(cohort.covariates)),
         horizons=horizons,
         level=level,
         thresholds=thresholds,

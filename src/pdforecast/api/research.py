@@ -8,6 +8,7 @@ from pdforecast.analysis.trial.protocol import Protocol, parse_endpoint
 from pdforecast.analysis.trial.study import design_trial
 from pdforecast.forecasting.training import ENSEMBLE
 from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.readers.assays.gathering import require_all_assays
 from pdforecast.report.research import BiomarkerReport, TrialReport
 
 
@@ -27,7 +28,9 @@ def biomarkers(
     part III is at least `min_motor`. The result has `verdict`, `tests`, `discoveries`, `gain` and `save`.
     """
     eligibility = Eligibility.parse(entry, min_motor)
-    study = study_biomarkers(as_cohort(data), eligibility, model=model, fdr=fdr, permutations=permutations, seed=seed)
+    cohort = as_cohort(data)
+    require_all_assays(cohort)
+    study = study_biomarkers(cohort, eligibility, model=model, fdr=fdr, permutations=permutations, seed=seed)
     return BiomarkerReport.of(study)
 
 

@@ -27,12 +27,12 @@ def explain(
     """Show what a model's forecasts rest on, and a KAN's learnt curves."""
     from pdforecast.api.explanation import explain
     from pdforecast.cli.terminal import show, show_written, working
+    from pdforecast.forecasting.forecaster import load
     from pdforecast.report.base import check_destination
 
-    cohort = read(data)
     check_destination(output, charts, force)
     with working(jobs):
-        report = explain(model, cohort, patient=patient, horizon=horizon, seed=seed)
+        report = explain(model, read(data, load(model).covariates), patient=patient, horizon=horizon, seed=seed)
     written = report.save(output, charts, force=force)
     show(report.verdict)
     show_written(*written)

@@ -111,7 +111,7 @@ def forecast(
     months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
     with working():
         forecaster = load(model)
-    cohort = read(data)
+    cohort = read(data, forecaster.covariates)
     table = forecaster.forecast(cohort, months, level, state, points)
     files = {output: forecast_file(table)}
     if report:
@@ -160,7 +160,8 @@ def evaluate(
     from pdforecast.report.base import check_destination
 
     months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
-    cohort, external = read(data), read(test) if test else None
+    cohort = read(data)
+    external = read(test, list(cohort.covariates)) if test else None
     check_destination(output, charts, force)
     with working(jobs, scheduler):
         evaluation = api.evaluate(

@@ -1,10 +1,10 @@
 """The options that say how to read a cohort, shared by every command that reads one."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
@@ -14,7 +14,11 @@ from pdforecast.errors import InputError
 if TYPE_CHECKING:
     from pdforecast.data.cohort import Cohort
 
-Reader: TypeAlias = Callable[[Path], "Cohort"]
+
+class Reader(Protocol):
+    def __call__(self, data: Path, covariates: Sequence[str] = ()) -> "Cohort":
+        """`covariates` are those that a model looks for."""
+
 
 _NONE = "none"
 
@@ -32,16 +36,21 @@ def _reader(
     ] = None,
     assay_scale: Annotated[str | None, _option("linear|log2", "For assay tables that do not say.")] = None,
     columns: Annotated[
-        list[str] | None, _option("OURS=YOURS,...", "Your column names, as in patient_id=MRN,updrs_3=Motor.")
+        list[str] | None, _option("OURS=YOURS,...", "Your column names, as in visit_date=Seen,updrs_3=Motor.")
     ] = None,
     covariates: Annotated[
-        list[str] | None, _option("NAME,...", "Columns to take from the first visit, or none.")
+        list[str] | None, _option("NAME,...", "The model inputs to take from the first visit, or none.")
     ] = None,
     date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates such as 01/02/2024.")] = None,
     events: Annotated[
         list[str] | None, _option("NAME=MONTH,...", "The month of each event, if there are no dates.")
     ] = None,
     missing: Annotated[list[str] | None, _option("CODE,...", "Codes for a missing value, such as 999.")] = None,
+    ignore: Annotated[list[str] | None, _option("NAME,...", "Columns, tabs or files to leave out.")] = None,
+    shared_ids: Annotated[
+        str | None, _option("same|separate", "Whether one id in two tabs, or at two sites, is one person.")
+    ] = None,
+    encoding: Annotated[str | None, _option("NAME", "Of text files, such as gbk or cp1250.")] = None,
 ) -> Reader:
     """Each parameter of this function becomes an option."""
     options: dict[str, Any] = {
@@ -55,15 +64,18 @@ def _reader(
             event: parse_number(month, "--events") for event, month in _pairs(events, "--events", "visit_2=6").items()
         },
         "missing": _words(missing),
+        "ignore": [*(ignore or []), *_words(ignore)],  # a name may hold a comma
+        "shared_ids": shared_ids and shared_ids.lower(),
+        "encoding": encoding,
     }
 
-    def read(data: Path) -> "Cohort":
+    def read(data: Path, covariates: Sequence[str] = ()) -> "Cohort":
         from pdforecast.readers import read_cohort
         from pdforecast.readers.account import summarise
 
-        cohort = read_cohort(data, **options)
+        cohort = read_cohort(data, also_covariates=covariates, **options)
         typer.echo(summarise(cohort), err=True)
-        return cohort
+        return cohort.with_covariates(covariates)
 
     return read
 

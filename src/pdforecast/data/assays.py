@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.batches import Batches
 
 LINEAR, LOG2 = "linear", "log2"
 PROTEIN, PEPTIDE = "protein", "peptide"
@@ -21,6 +22,7 @@ class Assays:
     month: Floats  # (samples,)
     values: Floats  # (samples, analytes) float32, each on its analyte's scale; linear values are positive
     analytes: pd.DataFrame  # indexed by sorted name, with ANALYTE_COLUMNS
+    batches: Batches | None = None
 
     def __post_init__(self) -> None:
         for array in (self.patient, self.month, self.values):
@@ -35,9 +37,12 @@ class Assays:
         return cls(np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32), analytes)
 
     def take(self, rows: Ints | Bools) -> Self:
-        return replace(self, patient=self.patient[rows], month=self.month[rows], values=self.values[rows])
+        batches = self.batches and self.batches[rows]
+        return replace(
+            self, patient=self.patient[rows], month=self.month[rows], values=self.values[rows], batches=batches
+        )
 
     def log2(self, columns: Ints | slice = slice(None)) -> Floats:
         """The values of those analytes, all as log2."""
-        values = np.array(self.values[:, columns])
+        values = np.array(self.values[:, columns], order="C")
         return np.log2(values, out=values, where=(self.analytes["scale"] == LINEAR).to_numpy()[columns])

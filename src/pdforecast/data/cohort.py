@@ -1,9 +1,10 @@
 """A validated, read-only cohort."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ from pdforecast.scale import PARTS, Medication
 
 SOURCE = "source"
 """The patient column that names a study or file. It labels subgroups and is never a model input."""
+KNOWN_COVARIATES = ("age", "sex", "education", "disease_duration", "diagnosis")
+COVARIATE_PREFIX = "covariate_"
+"""Makes any other column a model input."""
 SIMULATED = "simulated"
 STATE_NAMES = np.array(["" if state == Medication.UNKNOWN else state.name.lower() for state in Medication])
 
@@ -28,7 +32,13 @@ class Cohort:
     visits: Visits
     assays: Assays = field(default_factory=Assays.none)
     files: tuple[Path, ...] = ()  # what was read, so that nothing overwrites it
-    account: pd.DataFrame = field(default_factory=pd.DataFrame)  # what became of the rows read
+    account: pd.DataFrame = field(default_factory=pd.DataFrame)  # what became of all that was read
+    batches: pd.DataFrame = field(default_factory=pd.DataFrame)  # by id, any site, plate and batch, as text
+    find_covariate: Callable[[str], pd.Series | None] | None = None  # reads a column that was not taken
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Columns that nobody asked for, such as telephone numbers, never travel to a cluster or a pickle."""
+        return self.__dict__ | {"find_covariate": None}
 
     def __repr__(self) -> str:
         counts = f"{counted(len(self.patients), 'patient')}, {counted(len(self.visits), 'visit')}"
@@ -43,6 +53,16 @@ class Cohort:
     @property
     def covariates(self) -> pd.DataFrame:
         return self.patients.drop(columns=SOURCE, errors="ignore")
+
+    def with_covariates(self, names: Sequence[str]) -> Self:
+        """The cohort with those covariates too, under those names, where its data has them."""
+        patients = self.patients
+        for name in (name for name in names if name not in self.covariates):
+            if (bare := name.removeprefix(COVARIATE_PREFIX)) in self.covariates and bare not in names:
+                patients = patients.rename(columns={bare: name})
+            elif self.find_covariate and (values := self.find_covariate(name)) is not None:
+                patients = patients.assign(**{name: values})
+        return replace(self, patients=patients)
 
     def select(self, chosen: Bools) -> Self:
         """The cohort of the chosen patients alone."""
@@ -68,7 +88,9 @@ class Cohort:
         table["state"] = STATE_NAMES[visits.state]
         if np.isfinite(visits.on_score).any():
             table["updrs_3_on"] = visits.on_score
-        return table.join(self.patients, on="patient_id")
+        others = self.covariates.columns.difference(KNOWN_COVARIATES)
+        marked = {name: COVARIATE_PREFIX + name.removeprefix(COVARIATE_PREFIX) for name in others}
+        return table.join(self.patients.rename(columns=marked).join(self.batches), on="patient_id")
 
     def assay_table(self) -> pd.DataFrame:
         """A row per measured value in the plain format."""
@@ -80,7 +102,8 @@ class Cohort:
             "analyte": pd.Categorical.from_codes(analyte, assays.analytes.index),
             "value": assays.values[sample, analyte],
         }
-        return pd.DataFrame(table | {name: pd.Categorical(column)[analyte] for name, column in assays.analytes.items()})
+        table |= {name: pd.Categorical(column)[analyte] for name, column in assays.analytes.items()}
+        return pd.DataFrame(table | (assays.batches.columns(sample, analyte) if assays.batches else {}))
 
     def checksum(self) -> str:
         """SHA-256 of the content, whatever files it came in."""

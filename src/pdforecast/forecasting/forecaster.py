@@ -66,10 +66,14 @@ class Forecaster:
         """Those that training saw in enough patients."""
         return [outcome for outcome in OUTCOME_PARTS if unnest(outcome, self.calibration)]
 
+    @property
+    def covariates(self) -> list[str]:
+        """Those that it learnt from, and looks for in new data."""
+        return [] if self.name == BASELINE else list(dict.fromkeys(self.support["covariates/names"].tolist()))
+
     def inputs_missing_from(self, cohort: Cohort) -> list[str]:
         """What the model learnt from and this cohort lacks, so that forecasts take it as average."""
-        learnt = dict.fromkeys(self.support["covariates/names"].tolist()) if self.name != BASELINE else {}
-        lacking = [name for name in learnt if name not in cohort.covariates]
+        lacking = [name for name in self.covariates if name not in cohort.covariates]
         assayed = not self.assay_effect or cohort.assays.analytes.index.isin(self.assay_effect["analytes"]).any()
         return lacking if assayed else [*lacking, "the model's analytes"]
 
@@ -86,7 +90,7 @@ class Forecaster:
         `level` is the interval's coverage. `state` ("on" or "off") forecasts part III for an examination in
         that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
         """
-        question, cohort = Question.of(horizons, level, state, thresholds), as_cohort(data)
+        question, cohort = Question.of(horizons, level, state, thresholds), as_cohort(data, self.covariates)
         tables = [self._forecast_table(batch, question) for batch in _batches(cohort, len(question.horizons))]
         return pd.concat(tables, ignore_index=True)
 

@@ -1,5 +1,7 @@
 """Baseline covariates as numbers, on scales learnt from the training patients."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
@@ -48,6 +50,9 @@ def _levels(column: pd.Series) -> list[str]:
 
 
 def _as_numbers(column: pd.Series, level: str) -> pd.Series:
+    if not level:
+        with suppress(ValueError):  # labels such as numbered sites are read as text
+            column = column.astype(float)
     if pd.api.types.is_numeric_dtype(column) == bool(level):
         learnt = f"text such as {level!r}" if level else "numbers"
         raise InputError(

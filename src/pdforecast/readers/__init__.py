@@ -9,28 +9,29 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
 from pdforecast.readers.account import make_account
-from pdforecast.readers.assays import find_assays, read_assays
+from pdforecast.readers.assays import find_assays
+from pdforecast.readers.assays.gathering import open_assays, open_tables, read_found, read_given
 from pdforecast.readers.assays.samples import Samples, is_sample_sheet
-from pdforecast.readers.clinical.baseline import is_companion, read_baseline
+from pdforecast.readers.clinical.baseline import Baseline
 from pdforecast.readers.clinical.timing import Calendar
 from pdforecast.readers.clinical.visits import gather, merge_visits
 from pdforecast.readers.formats import is_clinical, read_clinical, sdtm
 from pdforecast.readers.options import Options
 from pdforecast.readers.reading import Reading, TableSource
-from pdforecast.readers.tables.sheet import Sheet
+from pdforecast.readers.unused import check_unused
 
 __all__ = ["CohortSource", "TableSource", "as_cohort", "read_cohort"]
 
 CohortSource: TypeAlias = Cohort | TableSource
 
 
-def as_cohort(data: CohortSource) -> Cohort:
-    """The cohort itself, or what `read_cohort` makes of a path or a DataFrame."""
-    return data if isinstance(data, Cohort) else read_cohort(data)
+def as_cohort(data: CohortSource, covariates: Sequence[str] = ()) -> Cohort:
+    """The cohort itself, or what `read_cohort` makes of the data, with any of a model's `covariates` that it has."""
+    cohort = data if isinstance(data, Cohort) else read_cohort(data, also_covariates=covariates)
+    return cohort.with_covariates(covariates)
 
 
 def read_cohort(
@@ -44,45 +45,66 @@ def read_cohort(
     events: Mapping[str, float] | None = None,
     missing: Sequence[str | float] = (),
     assay_scale: str | None = None,
+    encoding: str | None = None,
+    ignore: Sequence[str] = (),
+    shared_ids: str | None = None,
+    also_covariates: Sequence[str] = (),
 ) -> Cohort:
-    """Read a folder, a file or a DataFrame in any format. `cohort.account` says what became of each row.
+    """Read a folder, a zip, a file or a DataFrame in any format. `cohort.account` says what became of it all.
 
     assays: the assay tables, in place of those found with `data`. An empty list reads none.
     sample_sheet: a table of `sample`, `patient_id` and time, for assays that name only their samples.
-    columns: your names for columns that are not recognised, such as `{"patient_id": "MRN"}`.
+    columns: your names for columns that are not recognised, such as `{"patient_id": "Hosp no"}`.
     covariates: the columns to take from the first visit, in place of the usual ones.
     date_order: "dmy", "mdy" or "ymd", where the dates leave it open.
     events: the month of each named event, where there are no dates, such as `{"visit_2_arm_1": 6}`.
     missing: further codes for a missing value, such as `[999]`.
     assay_scale: "linear" or "log2", for assay tables that do not say.
+    encoding: that of text files, such as "gbk", where it is neither Unicode nor Windows-1252.
+    ignore: columns, tabs and files to leave out.
+    shared_ids: "same" or "separate", for whether one id in two tabs or at two sites is one person.
+    also_covariates: columns to take beside the usual ones, where the data has them.
     """
     wanted = None if covariates is None else _as_list(covariates)
-    reading = Reading(Options(columns or {}, wanted, date_order, events or {}, _as_list(missing), assay_scale))
-    sheets = reading.open(data, "cohort")
-    sheets += [] if any(map(is_clinical, sheets)) else reading.open_subfolders(data)
-    given = None if assays is None else [_open_assays(source, reading) for source in _as_list(assays)]
-    listed = None if sample_sheet is None else reading.open(sample_sheet, "sample sheet")
+    options = Options(
+        *(columns or {}, wanted, date_order, events or {}, _as_list(missing), assay_scale),
+        *(encoding, _as_list(ignore), shared_ids, _as_list(also_covariates)),
+    )
+    try:
+        with Reading(options) as reading:
+            return _read(data, None if assays is None else _as_list(assays), sample_sheet, reading)
+    except MemoryError:
+        raise InputError("The data does not fit in memory. Keep the patients and columns that you need.") from None
+
+
+def _read(
+    data: TableSource, assays: list[TableSource] | None, sample_sheet: TableSource | None, reading: Reading
+) -> Cohort:
+    sheets = reading.open(data, "cohort", is_clinical)
+    given = [sheet for source in assays or () for sheet in open_assays(source, reading)]
+    listed = None if sample_sheet is None else open_tables(sample_sheet, "sample sheet", reading)
     _check_mapping(reading)
     clinical = read_clinical(sheets, reading, data)
     ids, exams = gather(clinical)
     calendar = Calendar(ids, exams, clinical.schedule)
     visits = merge_visits(exams, ids, clinical)
-    companions = clinical.companions or [reading.load(sheet) for sheet in sheets if is_companion(sheet)]
-    patients = read_baseline(clinical, companions, calendar)
-    measured = _read_assays(sheets, given, listed, calendar, reading)
-    return Cohort(patients, visits, measured, reading.files(), make_account(reading.tables, reading.skipped()))
+    baseline = Baseline.of(clinical, calendar)
+    patients, batches = baseline.patients(reading.options), baseline.batches()
+    chosen = find_assays(sheets, reading) if assays is None else given
+    found = [sheet for sheet in reading.sheets if is_sample_sheet(sheet) and sheet not in chosen]
+    samples = Samples(calendar, listed or found, reading)
+    if assays is None and listed is None:
+        measured = read_found(chosen, samples, reading, editable=clinical.free_form)
+    else:
+        measured = read_given(chosen, samples, reading)
+    check_unused(clinical, reading, ids, visits)
+    account = make_account(reading.tables, reading.skipped())
+    find = baseline.covariate if reading.options.covariates is None else None
+    return Cohort(patients, visits, measured, reading.files(), account, batches, find)
 
 
 def _as_list(values: Any) -> list[Any]:
     return list(values) if isinstance(values, list | tuple | set | pd.Index) else [values]
-
-
-def _open_assays(source: TableSource, reading: Reading) -> list[Sheet]:
-    """One table is taken at the user's word. A folder or a workbook is searched."""
-    sheets = reading.open(source, "assays")
-    if found := sheets if len(sheets) == 1 else find_assays(sheets, reading):
-        return found
-    raise InputError(f"{source} has no table of assays. Give the file itself.")
 
 
 def _check_mapping(reading: Reading) -> None:
@@ -95,22 +117,3 @@ def _check_mapping(reading: Reading) -> None:
         ):
             sheet = max(reading.sheets, key=lambda sheet: len(sheet.claims))
             raise InputError(f"--columns has {role}={name}, but {sheet.name} has only {sheet.outline}. Check the name.")
-
-
-def _read_assays(
-    sheets: list[Sheet],
-    given: list[list[Sheet]] | None,
-    listed: list[Sheet] | None,
-    calendar: Calendar,
-    reading: Reading,
-) -> Assays:
-    chosen = find_assays(sheets, reading) if given is None else [sheet for found in given for sheet in found]
-    if listed is None:
-        listed = [sheet for sheet in reading.sheets if is_sample_sheet(sheet) and sheet not in chosen]
-    assays = read_assays(chosen, Samples(calendar, listed, reading), reading)
-    if given and not len(assays) and any(len(table) for table in reading.tables if table.sheet in chosen):
-        raise InputError(
-            f"{chosen[0].name} has no value for any patient of the cohort, such as {calendar.ids[0]!r}. "
-            "Use the same ids as in the visits."
-        )
-    return assays

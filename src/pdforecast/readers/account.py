@@ -1,52 +1,69 @@
-"""The account of a read: which files were used, and what became of each row."""
+"""The account of a read: what became of each file, tab, column and row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.prose import printable
 from pdforecast.readers.names import some
+from pdforecast.readers.reading import IGNORED
 from pdforecast.readers.tables.table import Table
 
 USED, DROPPED, SKIPPED = "used", "dropped", "skipped"
-ACCOUNT_COLUMNS = ["file", "rows_read", "status", "rows", "reason"]
+ACCOUNT_COLUMNS = ["file", "rows_read", "status", "rows", "reason", "column"]
+MOST_SHOWN = 40  # names in one line of the terminal
 
 
-def make_account(tables: Sequence[Table], skipped: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """A row for each file and reason. The `rows` of a file add up to its `rows_read`."""
+def make_account(tables: Sequence[Table], skipped: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each file and reason, and for each unused column. The `rows` of a file add up to its `rows_read`."""
     lines = [(table.sheet.name, len(table), *line) for table in tables for line in _fates(table)]
-    lines += [(name, 0, SKIPPED, 0, reason) for name, reason in skipped]
-    return pd.DataFrame(lines, columns=ACCOUNT_COLUMNS)
+    lines += [(name, 0, SKIPPED, 0, reason, "") for name, reason in skipped.items()]
+    account = pd.DataFrame(lines, columns=ACCOUNT_COLUMNS)
+    return account.assign(file=account["file"].map(printable))
 
 
-def _fates(table: Table) -> Iterator[tuple[str, int, str]]:
+def _fates(table: Table) -> Iterator[tuple[str, int, str, str]]:
     if not len(table):
-        yield USED, 0, ""
+        yield USED, 0, "", ""
     for status, rows in ((USED, table.kept), (DROPPED, ~table.kept)):
         for fate, reason in enumerate(table.reasons):
             if count := int(np.count_nonzero(rows & (table.fate == fate))):
-                yield status, count, reason
-    for remark in table.remarks:
-        yield SKIPPED, 0, remark
+                yield status, count, reason, ""
+    sheet = table.sheet
+    for remark in table.remarks.values():
+        yield USED, 0, remark, ""
+    for column, reason in table.unused_columns().items():
+        yield SKIPPED, 0, reason, sheet.heading(column)
+    for position in sorted(set(range(len(sheet.header))) - sheet.headings.keys()):
+        yield SKIPPED, 0, IGNORED, sheet.header[position]
 
 
 def summarise(cohort: Cohort) -> str:
     """The account in a few lines."""
     account = cohort.account
-    unread = (account["status"] == SKIPPED) & (account["rows_read"] == 0)
-    lines = [f"{cohort}. Covariates: {some(list(cohort.covariates)) or 'none'}."]
-    lines += [_describe(str(file), rows) for file, rows in account[~unread].groupby("file", sort=False)]
-    if unread.any():
-        lines.append(f"not used: {some(list(account['file'][unread]))}")
-    return "\n  ".join(lines)
+    unread = (account["status"] == SKIPPED) & (account["column"] == "")
+    lines = [f"{cohort}. Covariates: {', '.join(cohort.covariates) or 'none'}."]
+    for file, rows in account[~unread].groupby("file", sort=False):
+        lines += [
+            _describe(str(file), rows[rows["column"] == ""]),
+            *_unused(rows[rows["column"] != ""], "column", "  "),
+        ]
+    return "\n  ".join([*lines, *_unused(account[unread], "file", "")])
 
 
 def _describe(file: str, lines: pd.DataFrame) -> str:
     used = lines["rows"][lines["status"] == USED].sum()
     reasons = [
-        f"skipped {reason}" if status == SKIPPED else f"{rows:,} {status} ({reason})"
+        f"{rows:,} {status} ({reason})" if rows else reason
         for status, rows, reason in zip(lines["status"], lines["rows"], lines["reason"], strict=True)
         if reason
     ]
     return "; ".join([f"{file}: {used:,} of {lines['rows'].sum():,} rows used", *reasons])
+
+
+def _unused(lines: pd.DataFrame, what: str, indent: str) -> Iterator[str]:
+    for reason, names in lines.groupby("reason", sort=False)[what]:
+        more = ", which `convert` lists in account.csv" if len(names) > MOST_SHOWN else ""
+        yield f"{indent}{what}s not used: {some(list(names), MOST_SHOWN)}{more} ({reason})"

@@ -2,17 +2,27 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import TypeAlias
 
+from pdforecast.data.batches import BATCH, BATCH_COLUMNS, PLATE
+from pdforecast.data.batches import SITE as SITE
+from pdforecast.readers.events import MONTHS_IN, visits_named_in
 from pdforecast.readers.items import MOTOR_OFF, MOTOR_ON, PATIENT_HALF, RATER_HALF, RATINGS, SECTIONS, item_named
 from pdforecast.readers.names import key, snake
 
 PATIENT, MONTH, DATE, EVENT, STATE = "patient_id", "visit_month", "visit_date", "event", "state"
-ELAPSED = {MONTH: 1.0, "visit_day": 12 / 365.25, "visit_week": 7 * 12 / 365.25, "visit_year": 12.0}
+ELAPSED = {f"visit_{unit}": months for unit, months in MONTHS_IN.items()}
 """Months in a unit of each column that counts time."""
 TIMES = (*ELAPSED, DATE, EVENT)
-BASELINE = ("age", "sex", "education", "disease_duration", "diagnosis")
+DATES = (DATE, "birth_date", "diagnosis_date")
+LASTING = ("sex", "education", "birth_date", "diagnosis_date", *BATCH_COLUMNS)
+"""What is the same whenever it was written down."""
 SCORES = frozenset({*SECTIONS, *RATINGS})
+
+Mapped: TypeAlias = Mapping[str, str]
+"""The user's own column name for a role. An empty name switches the role off."""
 
 
 def _elapsed(unit: str) -> str:
@@ -23,7 +33,8 @@ def _elapsed(unit: str) -> str:
 # The role's own name comes first, and then these in order, when a table has several.
 _SPELLINGS = {
     PATIENT: "usubjid patno participant_id subject_id subjid patient participant subject record_id "
-    "patient_no patient_number patient_code subject_number participant_number pat_id pt_id pid id study_id",
+    "patient_no patient_number patient_code subject_number participant_number pat_id pt_id pid id study_id "
+    "mrn medical_record_number",
     MONTH: _elapsed("month"),
     "visit_day": _elapsed("day"),
     "visit_week": _elapsed("week"),
@@ -50,11 +61,15 @@ _SPELLINGS = {
     "birth_date": "birthdt brthdtc date_of_birth dob birth_year year_of_birth",
     "diagnosis_date": "pddxdt date_of_diagnosis",
     "sample": "sample_id sample_name run raw_file file_name file experiment",
+    SITE: "site_id site_no site_number site_code site_name study_site clinical_site centre center centre_id center_id "
+    "study_centre study_center cno redcap_data_access_group hospital clinic",
+    PLATE: "plate_id plate_no plate_number plate_name assay_plate",
+    BATCH: "batch_id batch_no batch_number batch_name assay_batch ms_batch run_batch",
     "tissue": "specimen biofluid fluid sample_matrix",
     "analyte": "analyte_name biomarker",
     "peptide": "peptide_sequence",
     "protein": "uniprot uniprot_id protein_id",
-    "value": "peptide_abundance npx abundance intensity concentration expression",
+    "value": "peptide_abundance npx abundance intensity concentration expression protein_abundance",
     "kind": "",
     "scale": "",
 }
@@ -74,7 +89,7 @@ _PART = re.compile(
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _VISIT_DATE = re.compile(r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)")
 _STATE_QUESTION = re.compile(r".*onoroff(state)?|.*patientsclinicalstate.*|(mds)?updrs(part)?(3|iii)?(med)?state")
-_PLATFORM = re.compile(r"oid\d{5}|olinkid|proteingroup|(majority)?proteinids|qstestcd")
+_PLATFORM = re.compile(r"oid\d{5}|olinkid|proteingroup|(majority)?proteinids|qstestcd|test(name|value)")
 
 
 @lru_cache(maxsize=4096)
@@ -94,9 +109,15 @@ def role_of(name: str) -> tuple[str, int] | None:
     return (DATE, _LOOSE) if _VISIT_DATE.match(key(bare)) else None
 
 
+def role_for(name: str, mapped: Mapped) -> str | None:
+    """The role that the user gave a name, or else the one that it suggests."""
+    chosen = (role for role, own in mapped.items() if own and key(own) == key(name))
+    return next(chosen, None) or (role_of(name) or (None,))[0]
+
+
 def meaning(name: str) -> str | None:
-    """The same for names that mean the same, and None for a name that no format uses."""
-    role = role_of(name)
+    """The same for names that mean the same at any visit, and None for a name that no format uses."""
+    role = role_of(name) or next(filter(None, (role_of(measure) for measure, _ in visits_named_in(name))), None)
     return role[0] if role else key(name) if _PLATFORM.fullmatch(key(name)) else None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.readers.names import key
 from pdforecast.scale import MAXIMA, PARTS
 
 HIGHEST_RATING = 4
@@ -66,6 +67,7 @@ _PPMI_NAMES = [f"np{part}{name.lower()}" for part, names in enumerate(_PPMI, 1) 
 _FROM_PPMI = dict(zip(_PPMI_NAMES, ITEMS, strict=True)) | {"pn3rigrl": "upd2303d"}  # misspelt in old files
 _CODED = re.compile(r"(?:code_)?(upd2\d{3}[a-e]?)(?:_|$)")
 _NUMBERED = re.compile(r"(?:(?:mds_?updrs|updrs|mds)_?(?:part|item|p|q)?_?)?([1-4])_(\d\d?)([a-z]*)(?:_|$)(.*)")
+_RATING_WORDS = {"normal": 0, "slight": 1, "mild": 2, "moderate": 3, "severe": 4}
 _HANDS_ON = ("upd2303", "upd2312")  # rigidity and postural stability, which a remote visit never rates
 
 
@@ -87,6 +89,12 @@ def _numbered_item(part: str, question: str, letter: str, rest: str) -> str:
         if words & {code, *side.split()}:
             return stem + code
     return stem + letter
+
+
+def rating_named(text: str) -> float | None:
+    """Labels such as `2: Mild`, or `Mild` alone."""
+    numbered = re.match(r"([0-4])\s*[:.,=)-]?\s*[^\W\d]{3}", text)
+    return float(numbered[1]) if numbered else _RATING_WORDS.get(key(text.partition(":")[0]))
 
 
 def has_whole_part(columns: Collection[str]) -> bool:

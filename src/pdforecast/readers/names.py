@@ -10,6 +10,11 @@ def snake(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
+def words(name: str) -> str:
+    """As `snake`, and `MotorScore` becomes `motor_score`."""
+    return snake(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+
+
 def key(name: str) -> str:
     """`Patient ID`, `patient_id` and `PatientId` all become `patientid`."""
     return snake(name).replace("_", "")

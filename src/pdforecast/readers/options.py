@@ -1,5 +1,6 @@
 """What a user can say about their files."""
 
+import codecs
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from pdforecast.data.assays import LINEAR, LOG2
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import ROLES
 from pdforecast.readers.tables.dates import ORDERS
+
+SAME, SEPARATE = "same", "separate"
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,17 @@ class Options:
     events: Mapping[str, float] = field(default_factory=dict)
     missing: Sequence[str | float] = ()
     assay_scale: str | None = None
+    encoding: str | None = None
+    ignore: Sequence[str] = ()
+    shared_ids: str | None = None
+    also_covariates: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _check_choice("--date-order", self.date_order, ORDERS)
         _check_choice("--assay-scale", self.assay_scale, (LINEAR, LOG2))
+        _check_choice("--shared-ids", self.shared_ids, (SAME, SEPARATE))
+        if self.encoding is not None:
+            object.__setattr__(self, "encoding", _standard_name(self.encoding))
         for role in self.columns:
             if role not in ROLES:
                 close = get_close_matches(role.lower(), ROLES, 3) or ["patient_id", "visit_date", "updrs_3"]
@@ -35,6 +45,14 @@ class Options:
         for event, month in self.events.items():
             if not math.isfinite(month):
                 raise InputError(f"--events puts {event!r} at month {month}. Give a number such as 12.")
+
+
+def _standard_name(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding is {encoding!r}. Give a name such as utf-8, cp1250, gbk or shift_jis.") from None
+    return codecs.lookup(encoding).name
 
 
 def _check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:

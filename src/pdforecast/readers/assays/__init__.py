@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from pdforecast.data.assays import Assays
 from pdforecast.errors import InputError
-from pdforecast.readers.assays import diann, long, maxquant, olink, wide
-from pdforecast.readers.assays.matrix import join_assays
-from pdforecast.readers.assays.samples import Samples
+from pdforecast.readers.assays import biospecimen, diann, fragpipe, long, maxquant, olink, somascan, wide
+from pdforecast.readers.assays.samples import Samples, is_sample_sheet
 from pdforecast.readers.columns import PATIENT, SCORES
 from pdforecast.readers.formats.plain import ASSAYS, VISITS
 from pdforecast.readers.names import key
@@ -23,13 +22,18 @@ class Format(NamedTuple):
 
 
 PLATFORMS = {
+    "SomaScan": Format(somascan.holds, somascan.read),
     "Olink": Format(olink.holds, olink.read),
+    "PPMI project": Format(biospecimen.holds, biospecimen.read),
+    "AMP PD mass spectrometry": Format(long.is_of_amp_pd, long.read),
+    "FragPipe": Format(fragpipe.holds, fragpipe.read),
     "DIA-NN": Format(diann.holds, diann.read),
     "MaxQuant": Format(maxquant.holds, maxquant.read),
 }
 FORMATS = PLATFORMS | {"long": Format(long.holds, long.read), "wide": Format(wide.holds, wide.read)}
 
-_TELLING_NAME = re.compile(r"assay|protein|peptide|proteom|analyte|npx")
+KAGGLE = ("train_proteins", "train_peptides")
+TELLING_NAME = re.compile(r"assay|protein|peptide|proteom|analyte|npx|olink|adat$")
 
 
 def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
@@ -37,39 +41,52 @@ def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     sheets = _candidates(sheets, reading)
     others = [sheet for sheet in sheets if not any(holds(sheet) for holds, _ in PLATFORMS.values())]
     platforms = [sheet for sheet in sheets if sheet not in others]
-    of_ppmi = [sheet for sheet in platforms if sheet.stem.startswith("ppmi")]  # others may be dated batches
-    return (
-        [sheet for sheet in platforms if sheet not in of_ppmi]
+    of_ppmi = [sheet for sheet in platforms if sheet.stem.startswith("ppmi") or biospecimen.holds(sheet)]
+    listed = any(map(is_sample_sheet, reading.sheets))
+    return _without_twins(
+        [sheet for sheet in platforms if sheet not in of_ppmi]  # whose dates may tell batches apart
         + newest(of_ppmi)
         + (
-            [sheet for sheet in others if sheet.is_named("train_proteins", "train_peptides")]
+            [sheet for sheet in others if sheet.is_named(*KAGGLE)]
             or [sheet for sheet in others if sheet.is_named(ASSAYS)]
-            or [sheet for sheet in others if _is_likely(sheet)]
-        )
+            or [sheet for sheet in others if _is_likely(sheet, listed)]
+        ),
+        reading,
     )
 
 
 def _candidates(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     """Where the visits came from other files than `visits.csv`, an earlier run wrote it and `assays.csv`."""
-    loaded, files = [table.sheet for table in reading.tables], reading.files()
-    converted = bool(loaded) and any(sheet.is_named(VISITS) and sheet.path not in files for sheet in sheets)
-    unread = [sheet for sheet in sheets if sheet not in loaded and not sheet.has_any(SCORES)]
+    paths, unused = {table.sheet.path for table in reading.tables}, reading.unused()
+    converted = bool(paths) and any(sheet.is_named(VISITS) and sheet.path not in paths for sheet in sheets)
+    unread = [sheet for sheet in sheets if sheet in unused and not sheet.has_any(SCORES)]
     return [sheet for sheet in unread if not (converted and sheet.is_named(ASSAYS))]
 
 
-def _is_likely(sheet: Sheet) -> bool:
+def _is_likely(sheet: Sheet, listed: bool) -> bool:
     """Any table could be a wide one, so its name must say so. `group_key` marks Kaggle's test files."""
-    named = _TELLING_NAME.search(key(sheet.tab) or sheet.stem) and wide.holds(sheet)
-    return (
-        PATIENT in sheet and "groupkey" not in sheet and (long.holds(sheet) or bool(named)) and Samples.can_place(sheet)
-    )
+    named = TELLING_NAME.search(key(sheet.tab) or sheet.stem) and not sheet.stem.endswith(("samples", "samplesheet"))
+    placed = Samples.can_place(sheet) or (listed and PATIENT not in sheet)
+    return placed and "groupkey" not in sheet and (long.holds(sheet) or (bool(named) and wide.holds(sheet)))
 
 
-def read_assays(sheets: list[Sheet], samples: Samples, reading: Reading) -> Assays:
-    return join_assays({sheet: _read_sheet(sheet, samples, reading) for sheet in sheets}, samples.calendar.ids)
+def _without_twins(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
+    """A study may give one project both long and as a matrix, or both with and without batch correction."""
+
+    def project(sheet: Sheet) -> str:
+        return re.sub(r"matrix|batchcorrected", "", sheet.stem)
+
+    def rank(sheet: Sheet) -> tuple[bool, bool]:
+        return "batchcorrected" not in sheet.stem, "matrix" in sheet.stem
+
+    best = {project(sheet): sheet for sheet in sorted(sheets, key=rank, reverse=True)}
+    for sheet in sheets:
+        if rank(sheet) > rank(best[project(sheet)]):
+            reading.leave_out(sheet, f"the same values are in {best[project(sheet)].name}")
+    return [sheet for sheet in sheets if rank(sheet) == rank(best[project(sheet)])]
 
 
-def _read_sheet(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
+def read_sheet(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     for holds, read in FORMATS.values():
         if holds(sheet):
             return read(sheet, samples, reading)

@@ -14,8 +14,10 @@ _ANNOTATIONS = {
 
 
 def holds(sheet: Sheet) -> bool:
-    """The main report has a row for each run, and is not a matrix."""
-    return _GROUP in sheet and SAMPLE not in sheet and "first" not in sheet.stem
+    """The main report has a row for each run, and a spectral library one for each fragment."""
+    is_own = "." in sheet.heading(_GROUP) or sheet.has_any(_ANNOTATIONS - {_GROUP})  # FragPipe has `Protein Group`
+    is_matrix = not sheet.has_any([SAMPLE, "precursormz", "productmz"]) and "first" not in sheet.stem
+    return _GROUP in sheet and is_own and is_matrix
 
 
 def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:

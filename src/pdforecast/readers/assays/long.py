@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats
+from pdforecast.arrays import Floats, Ints
 from pdforecast.data.assays import LINEAR, LOG2, PEPTIDE, PROTEIN, Assays
-from pdforecast.readers.assays.matrix import Measurements, apparent_scale, assemble_rows, read_values, without_zeros
-from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples
+from pdforecast.readers.assays.matrix import Measurements, assemble_rows, read_values
+from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples, with_tissue_of
+from pdforecast.readers.assays.scales import are_linear, on_scale
 from pdforecast.readers.columns import PATIENT
+from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
@@ -20,34 +22,42 @@ def holds(sheet: Sheet) -> bool:
     return "value" in sheet and sheet.has_any(NAMES) and sheet.has_any([PATIENT, SAMPLE])
 
 
+def is_of_amp_pd(sheet: Sheet) -> bool:
+    """The release's mass spectrometry: linear, and with a file for each tissue."""
+    return holds(sheet) and key(sheet.heading("value")) == "proteinabundance"
+
+
 def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     table = reading.load(sheet, [*SAMPLE_COLUMNS, *_ANALYTE_COLUMNS], varied=["value"])
     values = read_values(table, "value")
     analyte_rows, analyte = table.grouped_by(_ANALYTE_COLUMNS)
-    analytes = _describe(analyte_rows, _default_scale(table, values))
+    analytes = _describe(analyte_rows)
     table.refuse(
         analytes["analyte"].isna().to_numpy()[analyte] & ~np.isnan(values),
         _name_column(table),
         "but the row has a value. Fill it in.",
     )
-    values = without_zeros(table, "value", values, (analytes["scale"] == LINEAR).to_numpy()[analyte])
+    analytes["scale"] = _with_apparent_scales(analytes["scale"], table, values, analyte)
+    values = on_scale(table, "value", values, (analytes["scale"] == LINEAR).to_numpy()[analyte])
     table.drop(np.isnan(values), "no value, or not detected")
     sample_rows, sample = table.grouped_by(SAMPLE_COLUMNS)
-    found = Measurements(samples.of_rows(sample_rows), analytes, sample, analyte, values, table.place)
-    return assemble_rows(table, found, average=False)
+    placed, is_release = samples.of_rows(sample_rows), is_of_amp_pd(sheet)
+    placed = with_tissue_of(sheet, placed) if is_release else placed
+    found = Measurements(placed, analytes, sample, analyte, values, table.place)
+    return assemble_rows(table, found, average=is_release)
 
 
 def _name_column(table: Table) -> str:
     return next(column for column in NAMES if column in table)
 
 
-def _default_scale(table: Table, values: Floats) -> str:
-    """For the rows that state none."""
-    stated = "scale" in table and not (table.text("scale").isna() & table.kept).any()
-    return LINEAR if stated else apparent_scale(table, values)
+def _with_apparent_scales(stated: pd.Series, table: Table, values: Floats, analyte: Ints) -> pd.Series:
+    unstated = np.where(stated.isna().to_numpy()[analyte], values, np.float32(np.nan))
+    linear = are_linear(table, unstated, lambda marked: np.bincount(analyte[marked], minlength=len(stated)))
+    return stated.fillna(pd.Series(np.where(linear, LINEAR, LOG2)))
 
 
-def _describe(rows: Table, scale: str) -> pd.DataFrame:
+def _describe(rows: Table) -> pd.DataFrame:
     names = pd.Series(rows.text(_name_column(rows))).astype(str)
     kinds, scales = (pd.Series(rows.keys(column)).astype(str) for column in ("kind", "scale"))
     rows.refuse(
@@ -61,6 +71,6 @@ def _describe(rows: Table, scale: str) -> pd.DataFrame:
             "analyte": names,
             "kind": kinds.where(kinds.isin([PROTEIN, PEPTIDE]), kind),
             "protein": pd.Series(rows.text(PROTEIN)).astype(str).fillna(names),
-            "scale": scales.fillna(scale),
+            "scale": scales,
         }
     )

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.data.assays import ANALYTE_COLUMNS, LINEAR, LOG2, PROTEIN, Assays
-from pdforecast.errors import InputError
+from pdforecast.data.assays import ANALYTE_COLUMNS, PROTEIN, Assays
+from pdforecast.data.batches import BATCH_COLUMNS, Batches
+from pdforecast.errors import Contradiction
 from pdforecast.readers.assays.samples import TISSUE
-from pdforecast.readers.tables.sheet import Sheet
+from pdforecast.readers.limits import check_values
 from pdforecast.readers.tables.table import Table
-
-MOST_VALUES = 1_000_000_000  # samples times analytes
-HIGHEST_LOG2 = 64
 
 
 def describe_analytes(names: Sequence[str], proteins: Sequence[str], scale: str, kind: str = PROTEIN) -> pd.DataFrame:
@@ -25,28 +23,6 @@ def read_values(table: Table, column: str) -> Floats:
     values = table.measures(column)
     table.refuse(np.abs(values) > np.finfo(np.float32).max, column, "which is too large. Correct it.")
     return np.where(table.kept, values, np.nan).astype(np.float32)
-
-
-def apparent_scale(table: Table, values: Floats) -> str:
-    """The user's word, or else linear if a value is too large for a logarithm.
-
-    Small amounts taken for logarithms are merely used untransformed. Should two files of one assay be read
-    differently, the model refuses the second.
-    """
-    if table.options.assay_scale:
-        return table.options.assay_scale
-    if (values > HIGHEST_LOG2).any():
-        return LINEAR
-    table.note(table.kept, "taken as log2; if they are not, give --assay-scale linear")
-    return LOG2
-
-
-def without_zeros(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:
-    """On the linear scale zero means not detected, and nothing is less."""
-    table.refuse(
-        linear & (values < 0), column, "but linear values are never negative. Correct it, or give --assay-scale log2."
-    )
-    return np.where(linear & (values == 0), np.float32(np.nan), values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +80,7 @@ def _assemble(found: Measurements, used: Bools, average: bool) -> tuple[Assays, 
     sample, values = found.sample[used], found.values[used]
     times, row = _distinct_times(found.samples, sample)
     analytes, column = _distinct_analytes(found, sample, found.analyte[used], used)
-    matrix = _empty_matrix(len(times), len(analytes))
+    matrix = empty_matrix(len(times), len(analytes))
     cell = row * np.int32(len(analytes)) + column
     matrix.ravel()[cell] = values
     if np.count_nonzero(~np.isnan(matrix)) < len(cell):
@@ -116,7 +92,18 @@ def _assemble(found: Measurements, used: Bools, average: bool) -> tuple[Assays, 
         means = replicates.mean() if average else replicates.first()
         matrix.ravel()[means.index] = means
         repeated[positions] = replicates.cumcount() > 0
-    return Assays(times.real.astype(np.int64), times.imag.copy(), matrix, analytes), repeated
+    batches = _batches(found.samples, sample, cell, matrix.shape)
+    return Assays(times.real.astype(np.int64), times.imag.copy(), matrix, analytes, batches), repeated
+
+
+def _batches(samples: pd.DataFrame, sample: Ints, cell: Ints, shape: tuple[int, ...]) -> Batches | None:
+    labels = samples[list(BATCH_COLUMNS)]
+    if (labels == "").all(axis=None):
+        return None
+    codes, distinct = pd.MultiIndex.from_frame(labels).factorize()
+    code = np.full(shape, -1, np.min_scalar_type(-len(distinct)))
+    code.ravel()[cell] = codes.astype(code.dtype)[sample]
+    return Batches(distinct.to_frame(index=False, name=list(BATCH_COLUMNS)), code)
 
 
 def _is_shared(cell: Ints, size: int) -> Bools:
@@ -136,7 +123,7 @@ def _check_replicates_agree(replicates: "pd.api.typing.SeriesGroupBy", found: Me
         group = replicates.ngroup()
         first = (group == group[second]).idxmax()
         analyte = found.analytes["analyte"].iloc[found.analyte[first]]
-        raise InputError(
+        raise Contradiction(
             f"{found.place(first)} and {found.place(second)} give {analyte} as {found.values[first]:g} and "
             f"{found.values[second]:g} for one patient and time. Delete one, or add a tissue column if they "
             "are different specimens."
@@ -164,16 +151,16 @@ def _distinct_analytes(found: Measurements, sample: Ints, analyte: Ints, used: B
     )
     if len(tissues) > 1:
         analyte = analyte + (tissue * len(found.analytes)).astype(np.int32)[sample]
-    analytes = _merge_analytes(
+    analytes = merge_analytes(
         named[_present(analyte, len(named))], found.place(int(used.argmax())).rpartition(" row ")[0]
     )
     return analytes, analytes.index.get_indexer(named["analyte"]).astype(np.int32)[analyte]
 
 
-def _merge_analytes(analytes: pd.DataFrame, source: str) -> pd.DataFrame:
+def merge_analytes(analytes: pd.DataFrame, source: str) -> pd.DataFrame:
     scales = analytes.drop_duplicates(["analyte", "scale"])["analyte"]
     if scales.duplicated().any():
-        raise InputError(
+        raise Contradiction(
             f"Analyte {scales[scales.duplicated()].iloc[0]!r} is both linear and log2 in "
             f"{source}. Put its values on one scale, or give those of each platform their own name."
         )
@@ -184,33 +171,6 @@ def _merge_analytes(analytes: pd.DataFrame, source: str) -> pd.DataFrame:
     )
 
 
-def _empty_matrix(samples: int, analytes: int) -> Floats:
-    if samples * analytes > MOST_VALUES:
-        raise InputError(
-            f"The assays have {samples:,} samples of {analytes:,} analytes, but the limit is {MOST_VALUES:,} "
-            "values. Keep the patients and analytes that you need."
-        )
+def empty_matrix(samples: int, analytes: int) -> Floats:
+    check_values(samples, analytes)
     return np.full((samples, analytes), np.nan, np.float32)
-
-
-def join_assays(files: dict[Sheet, Assays], ids: pd.Index) -> Assays:
-    """Files may share samples, analytes or both, but must then agree."""
-    files = {sheet: assays for sheet, assays in files.items() if len(assays)}
-    if len(files) < 2:
-        return next(iter(files.values()), Assays.none())
-    names = ", ".join(sheet.name for sheet in files)
-    analytes = _merge_analytes(pd.concat([assays.analytes.reset_index() for assays in files.values()]), names)
-    times = np.unique(np.concatenate([assays.patient + 1j * assays.month for assays in files.values()]))
-    matrix = _empty_matrix(len(times), len(analytes))
-    for sheet, assays in files.items():
-        rows = np.searchsorted(times, assays.patient + 1j * assays.month)
-        cells = np.ix_(rows, analytes.index.get_indexer(assays.analytes.index))
-        earlier = matrix[cells]
-        for row, column in np.argwhere(np.abs(earlier - assays.values) > 0)[:1]:
-            raise InputError(
-                f"{sheet.name} gives {assays.analytes.index[column]} as {assays.values[row, column]:g} "
-                f"for patient {ids[assays.patient[row]]!r} at month {assays.month[row]:g}, but another of "
-                f"{names} gives {earlier[row, column]:g}. Choose the files with --assays."
-            )
-        matrix[cells] = np.fmax(earlier, assays.values)
-    return Assays(times.real.astype(np.int64), times.imag.copy(), matrix, analytes)

@@ -1,16 +1,16 @@
 """MaxQuant's `proteinGroups.txt`: linear, with zero for missing."""
 
-import re
-
 from pdforecast.data.assays import LINEAR, Assays
 from pdforecast.readers.assays.samples import Samples
-from pdforecast.readers.assays.wide import describe_rows, read_runs
+from pdforecast.readers.assays.wide import describe_rows, read_runs, runs_named
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.sheet import Sheet
 
 _NAMES = ("majorityproteinids", "proteinids")
 _FLAGS = {
     "reverse": "decoy",
+    "decoy": "decoy",
     "potentialcontaminant": "contaminant",
     "contaminant": "contaminant",
     "onlyidentifiedbysite": "only identified by site",
@@ -26,13 +26,10 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     table = reading.load(sheet, [name, *_FLAGS], varied=list(runs))
     for column, reason in _FLAGS.items():
         table.drop(table.text(column).notna() & ~table.matches(column, "^(0|false|no)$"), reason)
+    table.drop(translate(table.text(name), lambda ids: ids.startswith("REV__"), False), "decoy")
     return read_runs(table, describe_rows(table, name, name), runs, samples, LINEAR)
 
 
 def _runs(sheet: Sheet) -> dict[str, str]:
     """The normalised LFQ columns, or else the raw ones. `Intensity` alone is their sum."""
-    for prefix in (r"lfq[ ._]intensity", "intensity"):
-        found = {column: re.fullmatch(rf"{prefix}[ ._](.+)", sheet.heading(column), re.I) for column in sheet.columns}
-        if runs := {column: match[1] for column, match in found.items() if match}:
-            return runs
-    return {}
+    return runs_named(sheet, [r"lfq[ ._]intensity[ ._](.+)", r"intensity[ ._](.+)"])

@@ -7,9 +7,11 @@ import pandas as pd
 
 from pdforecast.data.assays import LOG2, Assays
 from pdforecast.readers.assays.matrix import Measurements, assemble_grid, assemble_rows, describe_analytes, read_values
-from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, TISSUE, Samples, tissue_named
+from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples, project_named, with_tissue_of
+from pdforecast.readers.assays.scales import on_scale
+from pdforecast.readers.assays.wide import describe_rows, read_runs
 from pdforecast.readers.columns import PATIENT
-from pdforecast.readers.names import key, snake
+from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
@@ -18,18 +20,19 @@ _ANALYTE_COLUMNS = ("olinkid", "protein", "assay", "panel", "assaytype")
 _QUALITY_COLUMNS = ("qcwarning", "sampleqc", "assayqc", "assaywarning", "cumulativeqc")
 _CONTROL_SAMPLE = "controlsample|samplecontrol|^(neg(ative)?|plate)(ctrl|control)|^ipc"
 _CONTROL_ASSAY = "^(inc(ubation)?|ext(ension)?|amp(lification)?|det(ection)?)(ctrl|control)"
-_PROJECT = re.compile(r"(?:project_|ppea_)(d?\d+)")
 
 
 def holds(sheet: Sheet) -> bool:
     marked = sheet.has_any(["olinkid", "panel", *_QUALITY_COLUMNS]) or "olink" in sheet.stem
     is_long = key(sheet.heading("value")) == "npx" and sheet.has_any(_ANALYTE_COLUMNS[:3]) and marked
-    return (is_long and sheet.has_any([PATIENT, SAMPLE])) or bool(_assay_columns(sheet))
+    return (is_long and sheet.has_any([PATIENT, SAMPLE])) or bool(_assay_columns(sheet) or _matrix_panel(sheet))
 
 
 def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     if _assay_columns(sheet):
         return _read_wide(sheet, samples, reading)
+    if panel := _matrix_panel(sheet):
+        return _read_matrix(sheet, panel, samples, reading)
     labels = [*SAMPLE_COLUMNS, "sampletype", *_ANALYTE_COLUMNS, *_QUALITY_COLUMNS]
     table = reading.load(sheet, labels, varied=["value"])
     sample_rows, sample = table.grouped_by([*SAMPLE_COLUMNS, "sampletype"])
@@ -43,12 +46,27 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     analytes = _describe(pd.DataFrame(labels_of), sheet)
     analyte_rows.drop(analytes["analyte"].isna().to_numpy(), "no analyte")
     _apply_quality(table)
-    found = Measurements(placed, analytes, sample, analyte, read_values(table, "value"), table.place)
+    values = on_scale(table, "value", read_values(table, "value"), linear=False)
+    found = Measurements(placed, analytes, sample, analyte, values, table.place)
     return assemble_rows(table, found, average=True)
 
 
 def _assay_columns(sheet: Sheet) -> list[str]:
     return [column for column in sheet.columns if re.fullmatch(r"oid\d{5}", column)]
+
+
+def _matrix_panel(sheet: Sheet) -> str | None:
+    """AMP PD has a matrix for each panel, with a row for each protein and the panel in the file's name."""
+    found = re.search(r"(?:olink|ppea).*matrix(.+)", sheet.stem)
+    return found[1] if found and "protein" in sheet and not sheet.has_any([PATIENT, SAMPLE]) else None
+
+
+def _read_matrix(sheet: Sheet, panel: str, samples: Samples, reading: Reading) -> Assays:
+    runs = {column: sheet.heading(column) for column in sheet.columns if column not in _ANALYTE_COLUMNS}
+    table = reading.load(sheet, _ANALYTE_COLUMNS, varied=list(runs))
+    proteins = describe_rows(table, "protein", "protein")["analyte"]
+    labels = pd.DataFrame({"protein": proteins, "panel": panel, "assay": table.text("assay"), "olinkid": None})
+    return read_runs(table, _describe(labels, sheet), runs, samples, LOG2, tissue_in_name=True)
 
 
 def _read_wide(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
@@ -71,7 +89,7 @@ def _read_wide(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     table = reading.load(sheet, [*SAMPLE_COLUMNS, "sampletype"], varied=list(labels.index))
     table.drop(table.matches(SAMPLE, "^(lod|missingdatafreq|normalization|assaywarning)"), "not a sample")
     placed = _place(table, samples)
-    values = [read_values(table, column) for column in labels.index]
+    values = [on_scale(table, column, read_values(table, column), linear=False) for column in labels.index]
     return assemble_grid(table, placed, _describe(labels, sheet), values, average=True, samples_down=True)
 
 
@@ -82,8 +100,7 @@ def _place(rows: Table, samples: Samples) -> pd.DataFrame:
     )
     if PATIENT in rows:
         rows.drop(rows.text(PATIENT).isna(), "no patient")
-    placed = samples.of_rows(rows)
-    return placed.assign(tissue=placed[TISSUE].replace("", tissue_named(rows.sheet.name) or ""))
+    return with_tissue_of(rows.sheet, samples.of_rows(rows))
 
 
 def _describe(labels: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
@@ -91,8 +108,8 @@ def _describe(labels: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     labels = labels.astype(str)
     label, version = labels["assay"].fillna(labels["protein"]), labels["olinkid"].fillna(labels["panel"])
     names = (label + "_" + version).fillna(label).fillna(labels["olinkid"])
-    if project := _PROJECT.search(snake(sheet.name)):
-        names += f"_{project[1].upper()}"
+    if project := project_named(sheet.name):
+        names += f"_{project}"
     return describe_analytes(names, labels["protein"].fillna(label).fillna(names), LOG2)
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools
-from pdforecast.errors import InputError
+from pdforecast.data.batches import BATCH_COLUMNS
+from pdforecast.errors import Contradiction, InputError
 from pdforecast.readers.clinical.exams import settle_nameless
+from pdforecast.readers.clinical.identities import labels
 from pdforecast.readers.clinical.timing import Calendar, elapsed_column
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.names import key, snake
@@ -18,9 +20,17 @@ from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
 SAMPLE, TISSUE = "sample", "tissue"
-SAMPLE_COLUMNS = (PATIENT, *TIMES, SAMPLE, TISSUE)
+SAMPLE_COLUMNS = (PATIENT, *TIMES, SAMPLE, TISSUE, *BATCH_COLUMNS)
 
-_TISSUES = {"csf": "CSF", "plasma": "plasma", "pla": "plasma", "serum": "serum", "urine": "urine"}
+_TISSUES = {
+    "csf": "CSF",
+    "plasma": "plasma",
+    "pla": "plasma",
+    "serum": "serum",
+    "urine": "urine",
+    "cerebrospinal": "CSF",
+}
+_PROJECT = re.compile(r"(?:project_|ppea_)(d?\d+)")
 _RAW_FILE = re.compile(r"^.*[\\/]|(\.(raw|d|mzml|wiff2?|dia))+$")
 
 
@@ -28,16 +38,33 @@ def tissue_named(text: str) -> str | None:
     return next((_TISSUES[word] for word in snake(text).split("_") if word in _TISSUES), None)
 
 
+def tissues_of(table: Table) -> pd.Series:
+    return pd.Series(relabel(table.text(TISSUE), lambda text: tissue_named(text) or key(text))).astype(str).fillna("")
+
+
+def with_tissue_of(sheet: Sheet, samples: pd.DataFrame) -> pd.DataFrame:
+    """Samples that state no tissue take the one in the file's name."""
+    return samples.assign(tissue=samples[TISSUE].replace("", tissue_named(sheet.name) or ""))
+
+
+def project_named(file: str) -> str | None:
+    return project[1].upper() if (project := _PROJECT.search(snake(file))) else None
+
+
 def is_sample_sheet(sheet: Sheet) -> bool:
     described = all(column in sheet for column in (SAMPLE, PATIENT)) and sheet.has_any(TIMES)
-    return described and not sheet.has_any({"value", *SCORES})
+    return described and not sheet.has_any({"value", "testvalue", *SCORES})
 
 
 class Samples:
-    """Each method gives a row per sample: `patient` (-1 if it is of no use), `month` and `tissue`."""
+    """Each method gives a row per sample: `patient` (-1 if it is of no use), `month`, `tissue` and its batches."""
 
     def __init__(self, calendar: Calendar, sample_sheets: list[Sheet], reading: Reading) -> None:
         self.calendar, self._sample_sheets, self._reading = calendar, sample_sheets, reading
+
+    @property
+    def has_sheet(self) -> bool:
+        return bool(self._sample_sheets)
 
     @staticmethod
     def can_place(sheet: Sheet) -> bool:
@@ -49,7 +76,7 @@ class Samples:
             return self._place(table)
         samples = self.named(np.asarray(table.text(SAMPLE), object).tolist(), table.sheet)
         table.drop(samples["patient"].to_numpy() < 0, "sample is not in the sample sheet, or its patient has no visit")
-        return samples
+        return samples.assign(**{column: _text(table, column).fillna(samples[column]) for column in BATCH_COLUMNS})
 
     def named(self, names: list[str], sheet: Sheet) -> pd.DataFrame:
         """Look samples up in the sample sheet, by name or else by name without its folder and extension."""
@@ -70,7 +97,7 @@ class Samples:
                 "List them there under the same names."
             )
         samples = listed.reset_index(drop=True).reindex(found).reset_index(drop=True)
-        return samples.fillna({"patient": -1, TISSUE: ""}).astype({"patient": int})
+        return samples.fillna({"patient": -1} | dict.fromkeys((TISSUE, *BATCH_COLUMNS), "")).astype({"patient": int})
 
     @cached_property
     def _listed(self) -> pd.DataFrame:
@@ -87,7 +114,7 @@ class Samples:
         listed = pd.concat(frames).drop_duplicates(["name", "patient", "month", TISSUE]).set_index("name")
         for name in listed.index[listed.index.duplicated()][:1]:
             first, second = listed["place"][name].iloc[:2]
-            raise InputError(f"{first} and {second} place sample {name!r} differently. Delete or correct one.")
+            raise Contradiction(f"{first} and {second} place sample {name!r} differently. Delete or correct one.")
         return listed.drop(columns="place")
 
     def _place(self, table: Table) -> pd.DataFrame:
@@ -98,9 +125,12 @@ class Samples:
         table.drop(patient < 0, "patient has no visit")
         months = self.calendar.months(table, patient)
         self._settle_untimed(table, np.isnan(months))
-        tissue = relabel(table.text(TISSUE), lambda text: tissue_named(text) or key(text))
         columns = {"patient": np.where(table.kept, patient, -1), "month": months}
-        return pd.DataFrame(columns | {TISSUE: pd.Series(tissue).astype(str).fillna("")})
+        for column in BATCH_COLUMNS:
+            columns[column] = (
+                _text(table, column).fillna(self.calendar.batch_labels(column, patient, months)).fillna("")
+            )
+        return pd.DataFrame(columns | {TISSUE: tissues_of(table)})
 
     def _settle_untimed(self, table: Table, untimed: Bools) -> None:
         """A study's samples may belong to events with no examination. Any other lack of a time is a slip."""
@@ -109,6 +139,10 @@ class Samples:
             problem = "which places it at no time since baseline. Give the same kind of time as for the visits."
             table.refuse(untimed, column, problem)
         table.drop(untimed, "event has no date and no planned month")
+
+
+def _text(table: Table, column: str) -> pd.Series:
+    return pd.Series(labels(table, column)).astype(str)
 
 
 def _short_name(name: str) -> str:

@@ -1,47 +1,33 @@
-"""Covariates: only what was known at each patient's first visit."""
+"""Covariates and sites: only what was known at each patient's first visit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
-from pdforecast.data.cohort import SOURCE
+from pdforecast.data.batches import BATCH_COLUMNS
+from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES, SOURCE
 from pdforecast.errors import InputError
+from pdforecast.readers.clinical.covariates import DATED, check_plausible, read_covariate, settle_type, years_since
 from pdforecast.readers.clinical.exams import Clinical
-from pdforecast.readers.clinical.timing import Calendar, month_named
-from pdforecast.readers.columns import BASELINE, EVENT, PATIENT, SCORES, TIMES, is_row_number, role_of
+from pdforecast.readers.clinical.timing import Calendar
+from pdforecast.readers.columns import EVENT, LASTING, PATIENT, SCORES, TIMES, role_of
+from pdforecast.readers.events import month_named
 from pdforecast.readers.names import key, snake
-from pdforecast.readers.tables.cells import relabel, translate
-from pdforecast.readers.tables.dates import parse_date
+from pdforecast.readers.options import Options
+from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.sheet import Sheet
-from pdforecast.readers.tables.table import Table, number_with_unit
+from pdforecast.readers.tables.table import Table
 
-VOUCHED = "covariate_"
-"""A column with this prefix is a covariate, whatever the rest of its name or its contents suggest."""
-
-_DATED = {"birth_date": "age", "diagnosis_date": "disease_duration"}
-_LONGEST_LABEL = 50
-_SEXES = {"male": "m male man", "female": "f w female woman"}
-_SEX_NAMED = {word: sex for sex, words in _SEXES.items() for word in words.split()}
 _COMPANION = re.compile(
     r"demograph|^(dm|patients|participants|subjects)$|(participant|patient)status|casecontrol|ageatvisit"
     r"|diagnosishistory|socioeconomics"
 )
-_LATER = (
-    r"latest|last|final|outcomes?|endpoint|end|target|future|next|later|follow\w*|fu|current|ever|eventual"
-    r"|death|died|dead|deceased|alive|survival|censor\w*|event|drop(out|ped)?|withdr\w+|lost|discontinu\w+"
-    r"|complete[dr]?|^status|(vital|study|enroll?(ment)?)_status|change|delta|slope|progress\w*|decline\w*"
-    r"|worsen\w*|(pheno)?conver\w+|respon\w+|true|predict\w*|max|mean|avg|visits|(time|months|years|days)_to"
-    r"|(m|y|v|month|year|week|visit)_?0*[1-9]\d*|0*[1-9]\d*_?(m|mo|y|yr|months?|years?)"
-)
-"""Words in the name of a column that was filled in after baseline, such as `final_dx` or `moca_m24`."""
-_NOT_ABOUT_PATIENT = (
-    r"id|ids|guid|uuid|mrn|nhs|ssn|name|surname|initials|address|postcode|zip|phone|email|date|dt|datetime"
-    r"|timestamp|notes?|comments?|remarks?|text|description|visit|redcap|fold|split|(mds)?updrs\w*|^total$"
-)
-_UNSAFE = re.compile(rf"(^|_)({_LATER}|{_NOT_ABOUT_PATIENT})(_|$)")
+_IN_YEARS = ("age", "disease_duration")
 
 
 def is_companion(sheet: Sheet) -> bool:
@@ -50,42 +36,137 @@ def is_companion(sheet: Sheet) -> bool:
     return bool(named) and PATIENT in sheet and not sheet.has_any(SCORES)
 
 
-def read_baseline(clinical: Clinical, companions: Sequence[Table], calendar: Calendar) -> pd.DataFrame:
-    """A row for each patient. The visit tables come first, and then the companions."""
-    tables = [table for table, _ in clinical.exams]
-    _check_asked([*tables, *companions])
-    found = [frame for number, table in enumerate(tables) for frame in _from_visits(table, number, clinical, calendar)]
-    found += [frame for table in companions for frame in _from_companion(table, calendar)]
-    rows = pd.concat(found).groupby(level=0).first().reindex(range(len(calendar.ids)))
-    for column, name in _DATED.items():
-        if column in rows:
-            years = _years_since(rows.pop(column).to_numpy(float), calendar.first("date"), name)
-            rows[name] = rows[name].fillna(pd.Series(years)) if name in rows else years
-    order = [*BASELINE, *sorted(set(rows) - {*BASELINE, SOURCE}), SOURCE]
-    columns = {name: _settle_type(rows[name]) for name in order if name in rows and rows[name].notna().any()}
-    return pd.DataFrame(columns, rows.index).set_axis(calendar.ids)
+class _Rows(NamedTuple):
+    """Rows of one table that may say what a patient was like at the first visit."""
+
+    table: Table
+    patient: Ints
+    tells: Callable[[str], bool]  # whether these rows may give a column
+    years_later: Floats | float = 0.0
+    untimed: bool = False  # so that two values for one patient contradict each other
+
+    @classmethod
+    def of(cls, table: Table, positions: Ints, patient: Ints, tells: Callable[[str], bool] = bool) -> Self:
+        rows = table.only(positions)
+        rows.kept[:] = True
+        return cls(rows, patient, tells)
+
+    def read(self, column: str) -> pd.Series:
+        values = pd.Series(np.asarray(read_covariate(self.table, column)), self.patient)
+        if self.untimed:
+            _check_one_value_each(self.table, column, values)
+        return values - self.years_later if column in _IN_YEARS else values
 
 
-def _check_asked(tables: list[Table]) -> None:
-    for name in tables[0].options.covariates or ():
-        sources = [name, *(column for column, derived in _DATED.items() if derived == name)]
-        if not any(table.sheet.find(source) for table in tables for source in sources):
-            files = ", ".join(table.sheet.name for table in tables)
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The rows about each patient, in order of preference: the visit tables first, and then the companions."""
+
+    rows: list[_Rows]
+    ids: pd.Index
+    first_date: Floats
+
+    @classmethod
+    def of(cls, clinical: Clinical, calendar: Calendar) -> Self:
+        numbered = list(enumerate(table for table, _ in clinical.exams))
+        rows = [each for number, table in numbered for each in _from_visits(table, number, clinical, calendar)]
+        rows += [each for table in clinical.companions for each in _from_companion(table, calendar)]
+        rows += [_until_baseline(table, number, calendar) for number, table in numbered]
+        return cls(rows, calendar.ids, calendar.first("date"))
+
+    def patients(self, options: Options) -> pd.DataFrame:
+        """The known covariates and those with the prefix, or else exactly those asked for. And the source."""
+        if options.covariates is None:
+            headings = (snake(heading) for rows in self.rows for heading in rows.table.sheet.headings.values())
+            marked = [heading for heading in headings if heading.startswith(COVARIATE_PREFIX)]
+            wanted = [*KNOWN_COVARIATES, *marked, *options.also_covariates]
+        else:
+            wanted = [self._require(name) for name in options.covariates]
+        columns = {self._name(name): self.covariate(name) for name in dict.fromkeys(wanted)}
+        order = [*KNOWN_COVARIATES, *sorted(columns.keys() - KNOWN_COVARIATES)]
+        found = {name: columns.get(name) for name in order} | {SOURCE: self._column(SOURCE)}
+        patients = pd.DataFrame({name: values for name, values in found.items() if values is not None}, self.ids)
+        check_plausible(patients)
+        return patients
+
+    def batches(self) -> pd.DataFrame:
+        found = {name: values for name in BATCH_COLUMNS if (values := self._column(name)) is not None}
+        return pd.DataFrame(found, self.ids)
+
+    def covariate(self, name: str) -> pd.Series | None:
+        """The values of the column that a user or a model calls `name`, or None if no patient has one."""
+        if (known := self._name(name)) not in KNOWN_COVARIATES:
+            return self._gather(lambda sheet: _find(sheet, name))
+        values = self._column(known)
+        for column in (column for column, derived in DATED.items() if derived == known):
+            if (dates := self._column(column)) is not None:
+                years = years_since(dates, self.first_date, known)
+                values = years if values is None else values.fillna(years)
+        if values is not None and known == "disease_duration":
+            values = values.where(values >= 0)  # not yet diagnosed
+        return values if values is not None and values.notna().any() else None
+
+    def _name(self, name: str) -> str:
+        """What the cohort calls it. The prefix stays only where the name alone means something else."""
+        for rows in self.rows:
+            if (column := rows.table.sheet.find(name) or name) in (*KNOWN_COVARIATES, *DATED):
+                return DATED.get(column, column)
+        bare = snake(name).removeprefix(COVARIATE_PREFIX)
+        is_taken = bare == SOURCE or ((role := role_of(bare)) and role[0] not in BATCH_COLUMNS)
+        return COVARIATE_PREFIX + bare if is_taken else bare
+
+    def _require(self, name: str) -> str:
+        sources = [name, *(column for column, derived in DATED.items() if derived == name)]
+        if not any(_find(rows.table.sheet, source) for rows in self.rows for source in sources):
+            files = ", ".join(dict.fromkeys(rows.table.sheet.name for rows in self.rows))
             raise InputError(f"--covariates has {name!r}, which is no column of {files}. Check its spelling.")
+        return name
+
+    def _column(self, column: str) -> pd.Series | None:
+        return self._gather(lambda _: column)
+
+    def _gather(self, find: Callable[[Sheet], str | None]) -> pd.Series | None:
+        """Each patient's first value. Rows are read only while they can fill a gap."""
+        values = None
+        for rows in self.rows:
+            column = find(rows.table.sheet)
+            if column and column in rows.table and rows.tells(column) and len(rows.patient):
+                found = rows.read(column).dropna()
+                values = found if values is None or values.empty else pd.concat([values, found][: 1 + bool(len(found))])
+        if values is None or values.empty:
+            return None
+        return settle_type(values[~values.index.duplicated()]).reindex(range(len(self.ids))).set_axis(self.ids)
 
 
-def _from_visits(table: Table, number: int, clinical: Clinical, calendar: Calendar) -> Iterator[pd.DataFrame]:
-    exams, columns = calendar.exams, _covariate_columns(table, clinical.plain)
+def _find(sheet: Sheet, name: str) -> str | None:
+    bare = name[len(COVARIATE_PREFIX) :] if snake(name).startswith(COVARIATE_PREFIX) else name
+    return sheet.find(name) or sheet.find(COVARIATE_PREFIX + bare) or sheet.find(bare)
+
+
+def _from_visits(table: Table, number: int, clinical: Clinical, calendar: Calendar) -> Iterator[_Rows]:
+    exams = calendar.exams
     at_first = exams["month"].to_numpy() == calendar.first("month")[exams["patient"]]
     first = exams[at_first & (exams["table"] == number)]
-    yield _read_rows(table, first["position"].to_numpy(), first["patient"].to_numpy(), columns)
-    # REDCap keeps demographics on a row of their own, which need not be a visit.
-    enrolment = ~table.kept & translate(table.text(EVENT), _is_enrolment, False)
+    yield _Rows.of(table, first["position"].to_numpy(), first["patient"].to_numpy())
+    # REDCap keeps demographics on a row of their own: an enrolment event, or the row that no form repeats on.
+    enrolment = ~table.kept & translate(table.text(EVENT), _is_enrolment, "redcaprepeatinstance" in table)
     if enrolment.any() and not clinical.repeats:
         patient = calendar.patients(table)
         enrolment &= (patient >= 0) & clinical.exams[number][1]["month"].isna().to_numpy()
-        yield _read_rows(table, np.flatnonzero(enrolment), patient[enrolment], columns)
+        enrolment &= table.text("redcaprepeatinstance").isna()
+        yield _Rows.of(table, np.flatnonzero(enrolment), patient[enrolment])
         table.revive(enrolment, "covariates only")
+
+
+def _until_baseline(table: Table, number: int, calendar: Calendar) -> _Rows:
+    """A study that screens first may ask for demographics only at baseline. They held at screening too."""
+    exams = calendar.exams
+    later = exams["month"].to_numpy() - calendar.first("month")[exams["patient"]]
+    named = np.append(translate(table.text(EVENT), _is_enrolment, False), False)
+    own = (exams["table"] == number).to_numpy()
+    chosen = own & (later > 0) & ((exams["month"].to_numpy() <= 0) | named[np.where(own, exams["position"], -1)])
+    rows = _Rows.of(table, exams["position"].to_numpy()[chosen], exams["patient"].to_numpy()[chosen])
+    return rows._replace(tells=(*LASTING, *_IN_YEARS).__contains__, years_later=(later[chosen] / 12).round())
 
 
 def _is_enrolment(event: str) -> bool:
@@ -93,129 +174,30 @@ def _is_enrolment(event: str) -> bool:
     return month <= 0 if month is not None else bool(re.match("enrol|consent|demograph|regist", key(event)))
 
 
-def _from_companion(table: Table, calendar: Calendar) -> Iterator[pd.DataFrame]:
+def _from_companion(table: Table, calendar: Calendar) -> Iterator[_Rows]:
     patient = calendar.patients(table)
     table.drop(patient < 0, "patient has no visit")
-    columns = _covariate_columns(table, plain=False)
-    lasting = {column: name for column, name in columns.items() if _is_lasting(table, column)}
+    lasting = {column for column in table.cells if _is_lasting(table, column)}
     timed = table.sheet.has_any(TIMES)
     after = calendar.months(table, patient) - calendar.first("month")[patient] if timed else np.zeros(len(table))
     if not lasting:
         table.drop(~(after <= 0), "not recorded by the first visit")
     latest_first = np.argsort(-after, kind="stable")
-    for wanted, rows in ((columns, after <= 0), (lasting, ~(after <= 0))):
+    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0))):
         positions = latest_first[(rows & table.kept)[latest_first]]
-        frame = _read_rows(table, positions, patient[positions], wanted)
-        if not timed:
-            _check_one_value_each(table, frame, positions)
-        yield frame
+        yield _Rows.of(table, positions, patient[positions], tells)._replace(untimed=not timed)
 
 
 def _is_lasting(table: Table, column: str) -> bool:
     """Whether a column says the same whenever it was filled in."""
-    return column in ("sex", "education", *_DATED) or bool(
-        re.search("baseline|enrol", key(table.sheet.heading(column)))
-    )
+    return column in LASTING or bool(re.search("baseline|enrol", key(table.sheet.heading(column))))
 
 
-def _check_one_value_each(table: Table, frame: pd.DataFrame, positions: Ints) -> None:
-    for name in frame.columns if frame.index.has_duplicates else ():
-        rows = pd.DataFrame({"patient": frame.index, "value": frame[name].array}, positions).dropna().drop_duplicates()
-        clashes = rows[rows["patient"].duplicated(keep=False)].sort_values("patient", kind="stable")
-        if len(clashes):
-            raise InputError(
-                f"{table.place(clashes.index[0])} and row {table.rows[clashes.index[1]]} give one patient "
-                f"two values of {name}. Delete or correct one."
-            )
-
-
-def _covariate_columns(table: Table, plain: bool) -> dict[str, str]:
-    """The columns to read, each with the name of its covariate."""
-    sheet, asked = table.sheet, table.options.covariates
-    known = [column for column in (*BASELINE, *_DATED) if column in table]
-    if asked is None:
-        others = [column for column in table.cells if snake(sheet.heading(column)).startswith(VOUCHED)]
-        others += [
-            column for column in table.cells if plain and column not in sheet.claims and _is_safe(sheet.heading(column))
-        ]
-    else:
-        others = [column for name in asked if (column := sheet.find(name))]
-        known = [column for column in known if column in others or _DATED.get(column, column) in asked]
-    names = {column: snake(sheet.heading(column)) for column in others if column not in known}
-    vouched = {
-        column: name if name.startswith(VOUCHED) or _is_safe(name) else VOUCHED + name for column, name in names.items()
-    }
-    return vouched | {column: column for column in (*known, SOURCE) if column in table}
-
-
-def _is_safe(heading: str) -> bool:
-    words = snake(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading))
-    return bool(words) and not (
-        role_of(heading) or is_row_number(heading) or _UNSAFE.search(words) or _UNSAFE.search(snake(heading))
-    )
-
-
-def _read_rows(table: Table, positions: Ints, patient: Ints, columns: dict[str, str]) -> pd.DataFrame:
-    rows = table.only(positions)
-    rows.kept[:] = True
-    values = {name: _read_column(rows, column) for column, name in columns.items()}
-    for name in [name for name in values if name not in (*BASELINE, SOURCE) and _is_free_text(values[name])]:
-        if table.options.covariates is not None:
-            values[VOUCHED + name.removeprefix(VOUCHED)] = values.pop(name)
-        elif not name.startswith(VOUCHED):
-            del values[name]
-    return pd.DataFrame({name: np.asarray(column) for name, column in values.items()}, patient)
-
-
-def _read_column(rows: Table, column: str) -> Floats | pd.Categorical:
-    if column in _DATED:
-        return rows.dates(column, years_alone=True)
-    if column == SOURCE or not _holds_numbers(rows, column):
-        text = rows.recorded(column) if column == "sex" else rows.text(column)
-        return relabel(text, lambda label: _SEX_NAMED.get(key(label), label) if column == "sex" else label)
-    values = rows.measures(column, _number_named)
-    if column == "age":
-        rows.refuse(
-            (values < 0) | (values > 120), column, "but ages are 0 to 120 years. Correct it or list it in --missing."
+def _check_one_value_each(table: Table, column: str, values: pd.Series) -> None:
+    rows = pd.DataFrame({"patient": values.index, "value": values.array}).dropna().drop_duplicates()
+    clashes = rows[rows["patient"].duplicated(keep=False)].sort_values("patient", kind="stable")
+    if len(clashes):
+        raise InputError(
+            f"{table.place(clashes.index[0])} and row {table.rows[clashes.index[1]]} give one patient "
+            f"two values of {column}. Delete or correct one."
         )
-    return np.where(values < 0, np.nan, values) if column == "disease_duration" else values  # not yet diagnosed
-
-
-def _number_named(text: str) -> float | None:
-    return {"true": 1.0, "false": 0.0}.get(text.casefold(), number_with_unit(text))
-
-
-def _holds_numbers(rows: Table, column: str) -> bool:
-    """A stray word among numbers is a slip, and must not turn them all into labels."""
-    if column in ("age", "disease_duration"):
-        return True
-    values, unread = rows.try_numbers(column, _number_named)
-    if numbers := np.isfinite(values).sum():
-        return 3 * unread.sum() <= numbers
-    return not unread.any() and not rows.matches(column, "^none$").any()
-
-
-def _is_free_text(values: Floats | pd.Categorical) -> bool:
-    """Sentences, dates, or labels that hardly repeat."""
-    if not isinstance(values, pd.Categorical):
-        return False
-    labels = values.remove_unused_categories().categories
-    dates = all(np.isfinite([parse_date(label, "dmy"), parse_date(label, "mdy")]).any() for label in labels[:20])
-    unique = len(labels) > max(50, values.notna().sum() / 2)
-    return bool(len(labels)) and (dates or unique or np.median(labels.str.len()) > _LONGEST_LABEL)
-
-
-def _years_since(dates: Floats, first_visit: Floats, name: str) -> Floats:
-    """A diagnosis after the first visit was not yet known. A birth after it is in the wrong century."""
-    years = (first_visit - dates) / 12
-    return np.where(years >= 0, years, years + 100 if name == "age" else np.nan).round(2)
-
-
-def _settle_type(column: pd.Series) -> pd.Series:
-    """Floats, or text in which spellings that differ only in case become the commonest one."""
-    if pd.api.types.infer_dtype(column) in ("floating", "integer", "mixed-integer-float"):
-        return column.astype(float)
-    text = column.astype(str)
-    counts = text.value_counts().sort_index().sort_values(kind="stable")
-    commonest = {label.casefold(): label for label in counts.index}
-    return text.map({label: commonest[label.casefold()] for label in counts.index})

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.readers.clinical.timing import Schedule, month_named, patient_ids
+from pdforecast.data.batches import BATCH, PLATE
+from pdforecast.readers.clinical.identities import labels, patient_ids
+from pdforecast.readers.clinical.timing import Schedule
 from pdforecast.readers.columns import EVENT, PATIENT, STATE
-from pdforecast.readers.items import HIGHEST_RATING, MOTOR_OFF, MOTOR_ON, RATINGS, SECTIONS, add_up
+from pdforecast.readers.events import month_named
+from pdforecast.readers.items import HIGHEST_RATING, MOTOR_OFF, MOTOR_ON, RATINGS, SECTIONS, add_up, rating_named
 from pdforecast.readers.names import key
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.table import Table
@@ -19,7 +22,6 @@ from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 UNABLE_TO_RATE = 101
 REPEAT = "repeat of an examination in the same month"
 
-_RATING_WORDS = {"normal": 0, "slight": 1, "mild": 2, "moderate": 3, "severe": 4}
 _STATE_WORDS = {
     Medication.ON: "on onstate onmed onmeds onmedication medon medicationon",
     Medication.OFF: "off offstate offmed offmeds offmedication medoff medicationoff practicallydefinedoff",
@@ -35,7 +37,7 @@ class Clinical:
     exams: Sequence[tuple[Table, pd.DataFrame]]  # a row of `examinations` for each row of the table
     schedule: Schedule = month_named
     repeats: bool = False  # the study repeats examinations, so the lowest `rank` wins where they differ
-    plain: bool = False  # every further column may be a covariate
+    free_form: bool = False  # the user's own tables, as opposed to a study's
     companions: Sequence[Table] = field(default_factory=list)  # tables about patients that are already loaded
 
 
@@ -46,6 +48,7 @@ def examinations(table: Table, ratings: pd.DataFrame, month: Floats, date: Float
     table.note(totals.prorated, "a part is prorated from its rated items")
     table.note(totals.corrected, "a stated total is replaced by the sum of its items")
     exams = pd.DataFrame({part: totals.scores[part] for part in PARTS} | _split_motor(table, totals.scores, state))
+    exams = exams.assign(**{column: labels(table, column) for column in (PLATE, BATCH) if column in table})
     return exams.assign(patient=patient_ids(table), month=month, date=date, event=table.keys(EVENT), rank=0)
 
 
@@ -74,7 +77,7 @@ def read_ratings(table: Table, coded: bool = False) -> pd.DataFrame:
 
 def read_item(table: Table, column: str, coded: bool) -> Floats:
     """Ratings, infinite where the item could not be rated."""
-    values = table.measures(column, _labelled_rating, ordinary=HIGHEST_RATING)
+    values = table.measures(column, rating_named, ordinary=HIGHEST_RATING)
     off_scale = (values < 0) | (values > HIGHEST_RATING)
     if not coded:
         problem = "but an item is rated 0 to 4. Correct it or, if it is a code, list it in --missing."
@@ -89,12 +92,6 @@ def read_total(table: Table, column: str, maximum: int, spoilt: Bools | bool = F
     table.refuse(values > maximum, column, f"but the maximum is {maximum}. {remedy}")
     table.refuse(values < 0, column, f"but the minimum is 0. {remedy}")
     return values + 0.0  # never minus zero
-
-
-def _labelled_rating(text: str) -> float | None:
-    """Labels such as `2: Mild`, or `Mild` alone."""
-    numbered = re.match(r"([0-4])\s*[:.,=)-]?\s*[^\W\d]{3}", text)
-    return float(numbered[1]) if numbered else _RATING_WORDS.get(key(text.partition(":")[0]))
 
 
 def state_named(text: str) -> int:

@@ -1,6 +1,5 @@
-"""Who a row is about, and when."""
+"""When a row's visit or sample was."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,41 +8,23 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.errors import Contradiction
+from pdforecast.readers.clinical.identities import loosely, patient_ids
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT
-from pdforecast.readers.names import key, snake
-from pdforecast.readers.tables.cells import relabel, translate
+from pdforecast.readers.events import month_named, number_named
+from pdforecast.readers.items import MOTOR_ON
+from pdforecast.readers.names import key
+from pdforecast.readers.options import SEPARATE
+from pdforecast.readers.tables.cells import translate
+from pdforecast.readers.tables.dates import spell_date
 from pdforecast.readers.tables.table import Table
+from pdforecast.scale import PARTS
 
 FURTHEST_MONTH = 600
-SCREENING_MONTH = -1.0
+FURTHEST_FROM_PLAN = 9  # months: visits come late, but a mistyped year puts one 12 out
 
 Schedule: TypeAlias = Callable[[str], float | None]
 """The planned month of an event, from its name."""
-
-_UNITS = {"m|mo|months?": MONTH, "d|days?": "visit_day", "w|wk|weeks?": "visit_week", "y|yr|years?": "visit_year"}
-_AROUND = r"_arm_\d.*|^(?:visit|follow_?up)_(?:\d+_(?=[a-z]{3,}_\d))?|_(?:visit|follow_?up|fu)\b"
-
-
-def month_named(event: str) -> float | None:
-    """The month that a name such as `baseline`, `M12`, `6 months` or `year_2_arm_1` states."""
-    name = re.sub(_AROUND, "", re.sub(r"_arm_\d.*", "", snake(event.partition("#")[0])))
-    if re.fullmatch(r"bl|baseline|enroll?ment|randomi[sz]ation", name):
-        return 0.0
-    if re.fullmatch(r"sc|screen(ing)?", name):
-        return SCREENING_MONTH
-    sign = -1 if re.search(r"(^|\s)-\d", event) else 1
-    for unit, column in _UNITS.items():
-        if found := re.fullmatch(rf"(?:{unit})_?(\d+(?:_\d)?)|(\d+(?:_\d)?)_?(?:{unit})", name):
-            return sign * round(float((found[1] or found[2]).replace("_", ".")) * ELAPSED[column], 2)
-    return None
-
-
-def patient_ids(table: Table) -> pd.Categorical:
-    """Ids as text. A column of whole numbers that passed through floats loses its `.0`."""
-    ids = table.text(PATIENT)
-    if ids.categories.str.endswith(".0").any() and ids.categories.str.fullmatch(r"\d+(\.0)?").all():
-        return relabel(ids, lambda name: name.removesuffix(".0"))
-    return ids
 
 
 def elapsed_column(table: Table) -> str | None:
@@ -82,6 +63,7 @@ def count_from_first_date(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
     """Count `month` from each patient's first date, if any, which no later visit or other patient can move."""
     if not exams:
         return
+    _check_dates_against_events(exams)
     dates = pd.concat([frame.loc[table.kept, ["patient", "date"]] for table, frame in exams])
     first = dates.groupby("patient")["date"].min()
     problem = f"over {FURTHEST_MONTH // 12} years after this patient's first visit. Correct one of the dates."
@@ -89,6 +71,39 @@ def count_from_first_date(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
         start = first.reindex(frame["patient"]).to_numpy(float)
         frame["month"] = np.where(np.isnan(start), frame["month"], (frame["date"] - start).round(2))
         table.refuse(frame["month"].to_numpy() > FURTHEST_MONTH, DATE, problem)
+
+
+def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
+    """A patient's examinations must be dated in the order of their events, and about as far apart."""
+    if not any(EVENT in table for table, _ in exams):
+        return
+    frames = [
+        frame[["patient", "date"]].assign(
+            planned=planned_months(table, month_named),
+            number=translate(table.text(EVENT), number_named, None).astype(float),
+            table=index,
+            position=np.arange(len(table)),
+        )[table.kept & frame[[*PARTS, MOTOR_ON]].notna().any(axis=1)]
+        for index, (table, frame) in enumerate(exams)
+    ]
+    for order in ("planned", "number"):
+        rows = (
+            pd.concat(frames, ignore_index=True).dropna(subset=["date", order]).sort_values(["patient", order, "date"])
+        )
+        before = rows.groupby("patient").shift()
+        step, gap = rows[order] - before[order], rows["date"] - before["date"]
+        astray = (order == "planned") & (before[order] >= 0) & ((gap - step).abs() > FURTHEST_FROM_PLAN)
+        for row in rows.index[(step > 0) & ((gap < -1) | astray)][:1]:  # a date without a day may be a month out
+            (table, at), (other, other_at) = (
+                (exams[int(each["table"][row])][0], int(each["position"][row])) for each in (rows, before)
+            )
+            problem = (
+                f"but its date, {spell_date(rows['date'][row])}, is {abs(gap[row]):.0f} months "
+                f"{'before' if gap[row] < 0 else 'after'} that of {other.text(EVENT)[other_at]!r} in "
+                f"{other.place(other_at)}. Correct a date or an event or, to go "
+                "by one of the two columns alone, name the other in --ignore."
+            )
+            table.refuse(np.arange(len(table)) == at, EVENT, problem)
 
 
 def settle_untimed(table: Table, untimed: Bools, filled: Bools) -> None:
@@ -121,7 +136,11 @@ class Calendar:
         if (found < 0).any():  # a spreadsheet turns 007 into 7, and those rows must not vanish in silence
             near = (found < 0) & _loosely(ids.categories).isin(_loosely(self.ids.delete(found[found >= 0])))
             problem = "but the visits spell that id with other capitals, spaces or zeros. Spell them alike."
-            table.refuse(np.append(near, False)[ids.codes], PATIENT, problem)
+            table.refuse(np.append(near, False)[ids.codes], PATIENT, problem, Contradiction)
+        if table.options.shared_ids == SEPARATE:
+            unsited = (found < 0) & ids.categories.isin(self.ids.str.partition("/", expand=False).str[2])
+            problem = "but each site has its own ids. Give this table a site column."
+            table.refuse(np.append(unsited, False)[ids.codes], PATIENT, problem, Contradiction)
         return np.append(found, -1)[ids.codes]
 
     def first(self, column: str) -> Floats:
@@ -140,6 +159,13 @@ class Calendar:
             months = _fill(_fill(months, same), planned_months(table, self.schedule))
         return months
 
+    def batch_labels(self, column: str, patient: Ints, months: Floats) -> pd.Series:
+        """The plate or batch that the visits give at those times."""
+        if column not in self.exams:
+            return pd.Series(np.nan, range(len(patient)), str)
+        known = self.exams.dropna(subset=column).drop_duplicates(["patient", "month"]).set_index(["patient", "month"])
+        return known[column].reindex(pd.MultiIndex.from_arrays([patient, months])).reset_index(drop=True).astype(str)
+
     def _visit_with(self, column: str, patient: Ints, values: Floats) -> Floats:
         """The month of the one visit with that date or event, if there is only one."""
         visits = self.exams.dropna(subset=column).drop_duplicates(["patient", column, "month"])
@@ -149,7 +175,8 @@ class Calendar:
 
 
 def _loosely(ids: pd.Index) -> pd.Index:
-    return ids.str.lower().str.replace(r"^0+|[ ,.]", "", regex=True)
+    """Between files, also without the marks that group a number's thousands."""
+    return loosely(ids).str.replace("[,.]", "", regex=True)
 
 
 def _fill(values: Floats, fallback: Floats) -> Floats:

@@ -9,6 +9,7 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import REPEAT, Clinical
+from pdforecast.readers.clinical.identities import loosely
 from pdforecast.readers.columns import PATIENT, STATE
 from pdforecast.readers.items import MOTOR_ON
 from pdforecast.scale import MOTOR, PARTS, Medication
@@ -87,13 +88,13 @@ def _place(exams: pd.DataFrame, row: int, clinical: Clinical) -> str:
 
 
 def _check_spelling(ids: pd.Index, exams: pd.DataFrame, clinical: Clinical) -> None:
-    folded = ids.str.lower()
+    folded = loosely(ids)
     if folded.has_duplicates:
         pair = np.flatnonzero(folded == folded[folded.duplicated()][0])[:2]
         first, second = (_place(exams, row, clinical) for row in np.searchsorted(exams["patient"], pair))
         raise InputError(
             f"{first} has patient {ids[pair[0]]!r} and {second} has {ids[pair[1]]!r}, which differs only in "
-            "letter case. Spell them alike if they are one person, and further apart if not."
+            "capitals, spaces or leading zeros. Spell them alike if they are one person, and further apart if not."
         )
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 
 from pdforecast.readers.clinical.baseline import is_companion
 from pdforecast.readers.clinical.exams import Clinical, examinations, read_ratings, read_states
-from pdforecast.readers.clinical.timing import month_named, planned_months, stated_months
+from pdforecast.readers.clinical.timing import planned_months, stated_months
 from pdforecast.readers.columns import EVENT, PATIENT, SCORES
+from pdforecast.readers.events import month_named
 from pdforecast.readers.formats.spreadsheet import check_one_file_per_score
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading

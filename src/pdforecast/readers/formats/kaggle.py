@@ -1,5 +1,7 @@
 """The release for Kaggle's AMP Parkinson's Disease Progression Prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -25,4 +27,4 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     for table, _ in clinical.exams:
         labels = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [sources[table.sheet]])
         table.put(SOURCE, table.text(SOURCE) if SOURCE in table else labels)
-    return clinical
+    return replace(clinical, free_form=False)

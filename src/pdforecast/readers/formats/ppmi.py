@@ -8,7 +8,8 @@ import pandas as pd
 from pdforecast.arrays import Floats, Ints
 from pdforecast.readers.clinical.baseline import is_companion
 from pdforecast.readers.clinical.exams import REPEAT, Clinical, examinations, or_untreated, read_ratings, state_named
-from pdforecast.readers.clinical.timing import patient_ids, planned_months
+from pdforecast.readers.clinical.identities import labels, patient_ids
+from pdforecast.readers.clinical.timing import planned_months
 from pdforecast.readers.columns import DATE, EVENT, MONTH, PATIENT, SCORES, STATE
 from pdforecast.readers.formats.spreadsheet import check_one_file, check_one_file_per_score
 from pdforecast.readers.items import PATIENT_HALF, RATER_HALF, SECTIONS
@@ -91,7 +92,7 @@ def _planned(event: str) -> float | None:
 
 def _decode(table: Table) -> None:
     """Put words in place of the codes for sex and cohort, and undo a spreadsheet's grouping of PATNO."""
-    table.put(PATIENT, relabel(patient_ids(table), lambda number: re.sub(r"[ ,.](?=\d{3})", "", number)))
+    table.put(PATIENT, relabel(labels(table, PATIENT), lambda number: re.sub(r"[ ,.](?=\d{3})", "", number)))
     if "sex" in table:
         sexes = relabel(table.text("sex"), lambda code: code.removesuffix(".0"))
         is_old = key(table.sheet.heading("sex")) == "gender" or 5 * (sexes == "2").sum() > len(table)

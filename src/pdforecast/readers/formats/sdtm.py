@@ -15,8 +15,10 @@ from pdforecast.readers.clinical.exams import (
     settle_nameless,
     state_named,
 )
-from pdforecast.readers.clinical.timing import count_from_first_date, month_named, patient_ids, planned_months
+from pdforecast.readers.clinical.identities import patient_ids
+from pdforecast.readers.clinical.timing import count_from_first_date, planned_months
 from pdforecast.readers.columns import DATE, EVENT, PATIENT
+from pdforecast.readers.events import month_named
 from pdforecast.readers.items import ITEMS, SECTIONS
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading

@@ -10,20 +10,20 @@ import pandas as pd
 from pdforecast.arrays import Bools, Floats
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import Clinical, examinations, read_ratings, read_states, settle_nameless
+from pdforecast.readers.clinical.identities import check_shared_ids, name_sites_after_tabs, patient_ids
 from pdforecast.readers.clinical.timing import (
     count_from_first_date,
     elapsed_column,
-    month_named,
-    patient_ids,
     planned_months,
     settle_untimed,
     stated_months,
 )
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
-from pdforecast.readers.formats.plain import is_plain
+from pdforecast.readers.events import month_named
 from pdforecast.readers.items import has_whole_part
 from pdforecast.readers.names import key, some
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.cells import parse_text
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 from pdforecast.scale import MOTOR, PARTS
@@ -39,16 +39,18 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     """The tabs of one workbook complete each other, but two files may be two versions of one table."""
     check_one_file(sheets)
     sheets = [_with_record_id(sheet) for sheet in sheets if holds(sheet)] or sheets
-    return read_tables(sheets, reading, plain=all(map(is_plain, sheets)))
+    return read_tables(sheets, reading)
 
 
-def read_tables(sheets: list[Sheet], reading: Reading, plain: bool = False) -> Clinical:
+def read_tables(sheets: list[Sheet], reading: Reading) -> Clinical:
     for sheet in sheets:
         check_columns(sheet)
     tables = [reading.load(sheet) for sheet in sheets]
+    name_sites_after_tabs(tables)
     exams = [(table, _read_exams(table)) for table in tables]
+    check_shared_ids(exams)
     count_from_first_date([(table, frame) for table, frame in exams if frame["month"].isna().all()])
-    return Clinical(exams, plain=plain)
+    return Clinical(exams, free_form=True)
 
 
 def check_one_file(sheets: list[Sheet]) -> None:
@@ -64,7 +66,7 @@ def check_one_file_per_score(sheets: list[Sheet]) -> None:
 
 def check_keys(sheet: Sheet) -> None:
     sheet.require([PATIENT], "the patient")
-    sheet.require(TIMES, "the time of a visit (visit_month or visit_date), and each visit needs a row of its own")
+    sheet.require(TIMES, "the time of a visit (visit_month or visit_date)")
 
 
 def check_columns(sheet: Sheet) -> None:
@@ -82,7 +84,7 @@ def _with_record_id(sheet: Sheet) -> Sheet:
     """REDCap puts the record's id first, under any name."""
     is_redcap = key(sheet.heading(EVENT)) in ("redcapeventname", "eventname") or "redcaprepeatinstance" in sheet
     first = sheet.header[0] if sheet.header else ""
-    if is_redcap and PATIENT not in sheet.mapped and next(iter(sheet.columns)) == key(first):
+    if is_redcap and PATIENT not in sheet.mapped and next(iter(sheet.columns), "") == key(first):
         return replace(sheet, mapped={**sheet.mapped, PATIENT: first})
     return sheet
 
@@ -93,7 +95,7 @@ def _check_id_names_patients(table: Table) -> None:
         return
     rows = table.only(np.flatnonzero(table.kept))
     for column in filter(_PERSON.fullmatch, table.cells):
-        if rows.text(PATIENT).value_counts().max() == 1 and rows.text(column).value_counts().max() > 1:
+        if rows.text(PATIENT).value_counts().max() == 1 and parse_text(rows.cells[column]).value_counts().max() > 1:
             raise InputError(
                 f"{table.sheet.name} has a new {table.sheet.heading(PATIENT)} in every row, but "
                 f"{table.sheet.heading(column)} repeats. Say which is the patient with --columns patient_id=NAME."

@@ -1,7 +1,6 @@
 """Columns of cells as clean text or as numbers, however they were stored or typed."""
 
 import datetime
-import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.prose import printable
 
 BLANK = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "--", "–", "—", "?"})
 NOT_RECORDED = BLANK | {
@@ -22,7 +22,10 @@ NOT_RECORDED = BLANK | {
 }
 """Also blank where a number, a date or a state belongs."""
 
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")
+UNCOMPUTED = "#UNCOMPUTED!"
+ERRORS = frozenset({"#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", UNCOMPUTED})
+"""What a spreadsheet shows in place of a formula's result."""
+
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _OPEN_POINT, _OPEN_COMMA = r"[1-9]\d{0,2}\.\d{3}", r"[1-9]\d{0,2},\d{3}"  # decimals, or thousands
 
@@ -36,7 +39,21 @@ def spell(cell: Any) -> str:
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
     if isinstance(cell, datetime.datetime):
         return text[:10]
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    return " ".join(unicodedata.normalize("NFC", printable(text)).split())
+
+
+def uniform(cells: pd.Series) -> pd.Series:
+    """A column of Python objects as one type, or else as text. A date among text keeps a time, to stay known."""
+    if cells.dtype != object:
+        return cells
+    kind = pd.api.types.infer_dtype(cells)
+    if kind in ("floating", "empty"):
+        return cells.astype(float)
+    return cells.map(_spell_stored if kind.startswith("mixed") else spell, na_action="ignore").astype(str)
+
+
+def _spell_stored(cell: Any) -> str:
+    return f"{spell(cell)} 00:00" if isinstance(cell, datetime.date) else spell(cell)
 
 
 def parse_text(cells: pd.Series) -> pd.Categorical:

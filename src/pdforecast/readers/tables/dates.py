@@ -4,8 +4,9 @@ import datetime
 import re
 
 import numpy as np
+import pandas as pd
 
-from pdforecast.arrays import Floats
+from pdforecast.arrays import Bools, Floats
 
 ORDERS = ("dmy", "mdy", "ymd")
 DAYS_IN_MONTH = 365.25 / 12
@@ -36,10 +37,28 @@ def possible_orders(texts: list[str]) -> tuple[str, ...]:
     return ORDERS if any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in texts) else ORDERS[:2]
 
 
+def spell_date(date: float) -> str:
+    return str(_days(np.array(date)))
+
+
+def is_stored_date(text: str) -> bool:
+    """Whether a spreadsheet took this for a date, as opposed to keeping it as typed."""
+    return bool(re.fullmatch(r"\d{5}(\.0)?|\d{4}-\d\d-\d\d[ T]00:00(:00)?", text))
+
+
+def could_be_swapped(dates: Floats) -> Bools:
+    """Whether each date would be another real one with its day and month exchanged."""
+    days = pd.DatetimeIndex(_days(dates))
+    return ~np.isnan(dates) & (days.day <= 12) & (days.day != days.month)
+
+
 def calendar_month(dates: Floats) -> Floats:
     """The middle of each date's month, which is what a date without a day stands for."""
-    days = np.nan_to_num(dates * DAYS_IN_MONTH).round().astype("datetime64[D]")
-    return np.where(np.isnan(dates), np.nan, days.astype("datetime64[M]").astype(int) + 0.5)
+    return np.where(np.isnan(dates), np.nan, _days(dates).astype("datetime64[M]").astype(int) + 0.5)
+
+
+def _days(dates: Floats) -> np.ndarray:
+    return np.nan_to_num(dates * DAYS_IN_MONTH).round().astype("datetime64[D]")
 
 
 def _fields(tokens: list[str], order: str) -> dict[str, str]:

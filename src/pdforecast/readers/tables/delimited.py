@@ -6,28 +6,24 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 import charset_normalizer
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from pdforecast.errors import InputError
 from pdforecast.output.tables import unguard_text
+from pdforecast.readers.columns import Mapped
+from pdforecast.readers.limits import MOST_ASSAY_ROWS, MOST_BYTES, check_size
+from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import relabel, spell
-from pdforecast.readers.tables.sheet import (
-    HEADER_WITHIN,
-    Mapped,
-    Sheet,
-    empty_file,
-    familiarity,
-    find_header,
-    name_columns,
-)
+from pdforecast.readers.tables.headers import HEADER_WITHIN, familiarity, find_header, whole_header
+from pdforecast.readers.tables.sheet import Sheet, empty_file
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ",;\t|"
@@ -38,34 +34,64 @@ _Types: TypeAlias = dict[str, pa.DataType]
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
-def open_delimited(path: Path, mapped: Mapped) -> list[Sheet]:
-    sample, share = _read_sample(path)
-    # All of the sample must decode, but only its start need look like language: figures and signs never do.
-    decoded = charset_normalizer.from_bytes(sample, steps=1, chunk_size=32, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
-        raise InputError(f"{path.name} is not readable text. Save it as CSV in UTF-8.")
-    lines = [line[0] for line in islice(_LINE.finditer(str(decoded)), HEADER_WITHIN + 1)]
+def open_delimited(path: Path, options: Options) -> list[Sheet]:
+    sample, mapped = _read_sample(path), options.columns
+    encoding = encoding_of(sample, path.name, options)
+    text = sample.decode(encoding, "ignore").removeprefix("\ufeff")  # the sample may end inside a character
+    lines = [line[0] for line in islice(_LINE.finditer(text), HEADER_WITHIN + 1)]
     separator = _find_separator(lines, mapped)
     rows, ends = _split(lines, separator)
     if not any(map(any, rows[:HEADER_WITHIN])):
         raise empty_file(path)
     top = find_header(rows[:HEADER_WITHIN], mapped)
-    header = name_columns([unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])])
-    layout = _Layout(path, decoded.encoding, separator, ends[top], len(header), b'"' in sample, not lines[ends[top] :])
-    estimate = int(len(sample) / share / np.mean([len(line) for line in lines[min(top + 1, len(lines) - 1) :]]))
-    return [Sheet(path.name, header, layout.fetch, estimate, mapped, rows[:top], separator == ";", path)]
+    rows[top] = [unguard_text(name) for name in _fit_header(rows[top], rows[top + 1 :])]
+    header, bottom = whole_header(rows, top, mapped)
+    layout = _Layout(path, encoding, separator, ends[bottom], len(header), b'"' in sample, not lines[ends[bottom] :])
+    estimate = round(path.stat().st_size / len(sample) * _count_lines(sample))
+    count = cache(partial(_count_gzipped, path)) if _is_gzipped(path) else lambda: estimate
+    remarks = describe_encoding(encoding, options)
+    return [Sheet(path.name, header, layout.fetch, count, mapped, rows[:top], separator == ";", path, remarks=remarks)]
+
+
+def encoding_of(sample: bytes, name: str, options: Options, among: Sequence[str] = _ENCODINGS) -> str:
+    if options.encoding:
+        return options.encoding
+    # All of the sample must decode, but only its start need look like language: figures and signs never do.
+    if found := charset_normalizer.from_bytes(sample, steps=1, chunk_size=32, cp_isolation=list(among)):
+        return found[0].encoding
+    raise InputError(f"{name} is not readable text. Give its --encoding, or save it as CSV in UTF-8.")
+
+
+def describe_encoding(encoding: str, options: Options) -> dict[str, str]:
+    """For the account. Unicode proves itself, but almost any bytes pass for Windows text."""
+    if options.encoding or encoding.startswith("utf"):
+        return {}
+    return {"encoding": f"the encoding is taken to be Windows-1252 ({encoding}); if names look wrong, give --encoding"}
 
 
 def _is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _read_sample(path: Path) -> tuple[bytes, float]:
-    """The first lines, and the share of the file that they are."""
-    with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if _is_gzipped(path) else raw
+def _read_sample(path: Path) -> bytes:
+    """The first lines."""
+    with gzip.open(path) if _is_gzipped(path) else path.open("rb") as file:
         sample, rest = file.read(_SAMPLE_BYTES), file.readline(_SAMPLE_BYTES)
-        return sample + rest[: len(rest) // 2 * 2], (raw.tell() or 1) / (path.stat().st_size or 1)
+        return sample + rest[: len(rest) // 2 * 2]
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
+
+
+def _count_gzipped(path: Path) -> int:
+    """Its start says nothing of what the rest unpacks to. Counting stops at the limits."""
+    rows = size = 0
+    with pa.input_stream(path, "gzip") as file:
+        while rows <= MOST_ASSAY_ROWS and (block := file.read(_SAMPLE_BYTES)):
+            rows, size = rows + _count_lines(block), size + len(block)
+            check_size(path.name, size, MOST_BYTES, path.stat().st_size)
+    return rows
 
 
 def _find_separator(lines: list[str], mapped: Mapped) -> str:

@@ -10,14 +10,9 @@ from typing import TypeAlias
 import pandas as pd
 
 from pdforecast.errors import InputError
-from pdforecast.readers.columns import ROLES, meaning, role_of
+from pdforecast.readers.columns import ROLES, Mapped, role_of
+from pdforecast.readers.limits import MOST_COLUMNS
 from pdforecast.readers.names import key, some
-
-HEADER_WITHIN = 100  # rows from the top
-MOST_COLUMNS = 100_000
-
-Mapped: TypeAlias = Mapping[str, str]
-"""The user's own column name for a role. An empty name switches the role off."""
 
 Fetch: TypeAlias = Callable[[Sequence[int], Collection[int]], pd.DataFrame]
 """Given columns, and those with many distinct values, the cells indexed by the row that a user sees."""
@@ -28,12 +23,15 @@ class Sheet:
     name: str  # for messages
     header: list[str]
     fetch: Fetch
-    rows: int  # an estimate, for text
+    count_rows: Callable[[], int]  # an estimate, for text
     mapped: Mapped
     above: list[list[str]] = field(default_factory=list)  # the rows over the header
     decimal_comma: bool = False
     path: Path | None = None
     tab: str = ""  # in a workbook
+    hidden: bool = False
+    ignored: Collection[str] = ()  # the keys of headings that the user has ruled out
+    remarks: Mapping[str, str] = field(default_factory=dict)  # what was assumed in reading it, by subject
 
     def __post_init__(self) -> None:
         if len(self.header) > MOST_COLUMNS:
@@ -48,6 +46,11 @@ class Sheet:
     def has_any(self, columns: Collection[str]) -> bool:
         return not self.columns.keys().isdisjoint(columns)
 
+    @property
+    def identity(self) -> tuple[Path | None, str]:
+        """The same for a sheet and for a copy of it with other roles."""
+        return self.path, self.name
+
     @cached_property
     def stem(self) -> str:
         return stem_of(self.path) if self.path else ""
@@ -56,11 +59,16 @@ class Sheet:
         return not {self.stem, key(self.tab)}.isdisjoint(map(key, names))
 
     @cached_property
+    def headings(self) -> dict[int, str]:
+        """Those that are not ignored, by position."""
+        return {at: name for at, name in enumerate(self.header) if not (self.ignored and key(name) in self.ignored)}
+
+    @cached_property
     def claims(self) -> dict[str, list[int]]:
         """For each role, the positions of the columns with the best claim to it. More than one is a tie."""
         chosen = {key(name): role for role, name in self.mapped.items() if name}
         ranks: dict[str, dict[int, list[int]]] = {}
-        for position, name in enumerate(self.header):
+        for position, name in self.headings.items():
             claim = (chosen[key(name)], -1) if key(name) in chosen else role_of(name)
             if claim and self.mapped.get(claim[0]) != "":
                 ranks.setdefault(claim[0], {}).setdefault(claim[1], []).append(position)
@@ -71,7 +79,7 @@ class Sheet:
         """The position of each column under its role, or else under the key of its name."""
         roles = {positions[0]: role for role, positions in self.claims.items()}
         columns: dict[str, int] = {}
-        for position, name in enumerate(self.header):
+        for position, name in self.headings.items():
             taken = key(name) in columns or key(name) in ROLES
             columns[roles.get(position) or (f"{key(name)} {position}" if taken else key(name))] = position
         return columns
@@ -104,29 +112,3 @@ def stem_of(path: Path) -> str:
 
 def empty_file(path: Path) -> InputError:
     return InputError(f"{path.name} is empty. Export it again, with a header and a row for each record.")
-
-
-def familiarity(row: Sequence[str], mapped: Mapped) -> int:
-    """How many different things that pdforecast reads a row of cells names."""
-    chosen = {key(name) for name in mapped.values() if name}
-    names = (cell for cell in row if 0 < len(cell) < 200 and not _is_number(cell))
-    return len({key(name) if chosen and key(name) in chosen else meaning(name) for name in names} - {None})
-
-
-def find_header(rows: Sequence[Sequence[str]], mapped: Mapped) -> int:
-    """Which row is the header: the first of the most familiar, among those that are more than a title."""
-    filled = [sum(map(bool, row)) for row in rows]
-    scores: list[tuple[bool, int, bool]] = []
-    for row, count in zip(rows, filled, strict=True):
-        if scores and max(scores) >= (True, 2, True) and any(map(_is_number, row)):
-            break  # the data has begun
-        scores.append((count > 1, familiarity(row, mapped), 2 * count > max(filled)))
-    return scores.index(max(scores))
-
-
-def _is_number(cell: str) -> bool:
-    return not cell.strip("0123456789.,-+") and bool(cell)
-
-
-def name_columns(row: Sequence[str]) -> list[str]:
-    return [name or f"column {number}" for number, name in enumerate(row, 1)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -15,9 +15,20 @@ from pdforecast.errors import InputError
 from pdforecast.readers.columns import PATIENT
 from pdforecast.readers.names import key
 from pdforecast.readers.options import Options
-from pdforecast.readers.tables.cells import NOT_RECORDED, parse_numbers, parse_text, relabel, spell, translate
-from pdforecast.readers.tables.dates import parse_date, possible_orders
+from pdforecast.readers.tables.cells import (
+    ERRORS,
+    NOT_RECORDED,
+    UNCOMPUTED,
+    parse_numbers,
+    parse_text,
+    relabel,
+    spell,
+    translate,
+)
+from pdforecast.readers.tables.dates import could_be_swapped, is_stored_date, parse_date, possible_orders
 from pdforecast.readers.tables.sheet import Sheet
+
+UNKNOWN_COLUMN = "not a known column, and not named in --covariates"
 
 _NO_TEXT = pd.CategoricalDtype(pd.Index([], dtype=str))
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "median"}
@@ -40,7 +51,9 @@ class Table:
         self.kept: Bools = np.ones(len(rows), bool)
         self.fate: Ints = np.zeros(len(rows), np.int8)  # a position in `reasons`
         self.reasons = [""]
-        self.remarks: list[str] = []  # about the table as a whole
+        self._used: set[str] = set()  # columns, also through copies of some rows
+        self._passed_over: dict[str, str] = {}
+        self.remarks = dict(sheet.remarks)
         self._texts: dict[str, pd.Categorical] = {}
         self._grouped_from: tuple[Table, Ints] | None = None
 
@@ -53,14 +66,16 @@ class Table:
     def place(self, position: int) -> str:
         return f"{self.sheet.name} row {self.rows[position]}"
 
-    def refuse(self, wrong: Bools, column: str, problem: str) -> None:
+    def refuse(self, wrong: Bools, column: str, problem: str, error: type[InputError] = InputError) -> None:
         """Stop at the first wrong row. `problem` goes on from "updrs_3 is 140"."""
         if (wrong := wrong & self.kept).any():
             position = int(wrong.argmax())
             cell = self.cells[column].iloc[position] if column in self else None
             text = "" if pd.isna(cell) is True else spell(cell)[:60]
             shown = text if re.fullmatch(r"-?[\d.]+", text) else repr(text) if text else "blank"
-            raise InputError(f"{self.place(position)}: {self.sheet.heading(column)} is {shown}, {problem}")
+            if text == UNCOMPUTED:
+                shown, problem = "a formula", "but its result was not saved. Open the workbook in Excel and save it."
+            raise error(f"{self.place(position)}: {self.sheet.heading(column)} is {shown}, {problem}")
 
     def drop(self, rows: Bools, reason: str) -> None:
         self._mark(rows & self.kept, reason, keep=False)
@@ -68,6 +83,22 @@ class Table:
     def note(self, rows: Bools, reason: str) -> None:
         """Say something about rows that are used."""
         self._mark(rows & self.kept & (self.fate == 0), reason, keep=True)
+
+    def remark(self, subject: str, text: str) -> None:
+        """Say what was assumed about the table as a whole."""
+        self.remarks[subject] = text
+
+    def pass_over(self, columns: Iterable[str], reason: str) -> None:
+        self._passed_over |= dict.fromkeys(columns, reason)
+
+    def unused_columns(self) -> dict[str, str]:
+        """Those that nothing has read, each with the reason."""
+        unread = (column for column in self.sheet.columns if column in self._passed_over or column not in self._used)
+        unknown = self.cells.keys() - self.sheet.claims.keys()
+        return {
+            column: self._passed_over.get(column, UNKNOWN_COLUMN if column in unknown else "not needed")
+            for column in unread
+        }
 
     def revive(self, rows: Bools, reason: str) -> None:
         """Use dropped rows after all."""
@@ -87,7 +118,7 @@ class Table:
         """A copy of some rows."""
         cells = {column: _take(values, positions) for column, values in self.cells.items()}
         table = type(self)(self.sheet, cells, self.rows.take(positions), self.options)
-        table.kept = self.kept[positions]
+        table.kept, table._used = self.kept[positions], self._used
         table._texts = {column: text[positions] for column, text in self._texts.items()}
         return table
 
@@ -117,13 +148,16 @@ class Table:
                 f"{self.sheet.name} has two columns that could be {column}: {first!r} and {second!r}. "
                 f"Remove one, or choose with --columns {column}=NAME."
             )
+        self._used.add(column)
         return self.cells[column]
 
     def text(self, column: str) -> pd.Categorical:
         if column not in self:
             return pd.Categorical.from_codes(np.full(len(self), -1, np.int8), dtype=_NO_TEXT, validate=False)
         if column not in self._texts:
-            self._texts[column] = parse_text(self._column(column))
+            text = self._texts[column] = parse_text(self._column(column))
+            if not ERRORS.isdisjoint(text.categories):
+                self.refuse(text.isin(ERRORS), column, "which is a spreadsheet's error. Correct it or leave it blank.")
         return self._texts[column]
 
     def put(self, column: str, text: pd.Categorical) -> None:
@@ -189,7 +223,18 @@ class Table:
         for dates in others:
             problem = "and no date here shows which is the day. Give --date-order dmy, mdy or ymd."
             self.refuse(np.abs(dates - first) > 0, column, problem)
+        self._check_not_swapped(column, text, first)
         return first
+
+    def _check_not_swapped(self, column: str, text: pd.Categorical, dates: Floats) -> None:
+        """Excel makes dates of what it can read in its own order, right or wrong, and leaves the rest as text."""
+        typed = translate(text, lambda cell: bool(re.match(r"\d\d?[/.-]\d\d?[/.-]\d", cell)), False) & self.kept
+        if typed.any():
+            problem = (
+                f"a date cell, but row {self.rows[typed.argmax()]} has the text {text[typed.argmax()]!r}, so a "
+                "spreadsheet may have swapped day and month. Check the dates, and write them all like 2024-01-31."
+            )
+            self.refuse(translate(text, is_stored_date, False) & could_be_swapped(dates), column, problem)
 
     def drop_clutter(self) -> None:
         """Drop empty rows, repeats of the header, and rows of totals at the end."""

@@ -1,0 +1,40 @@
+"""Whether values are amounts or their logarithms, where a table does not say."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.assays import LINEAR
+from pdforecast.errors import Contradiction
+from pdforecast.readers.tables.table import Table
+
+HIGHEST_LOG2 = 64
+_MISSING_CODES = [digit * (10**length - 1) // 9 for digit in (7, 8, 9) for length in range(2, 7)]
+
+
+def are_linear(table: Table, values: Floats, count: Callable[[Bools], Ints]) -> Bools:
+    """For each analyte. `count` says how many of each analyte's values are marked.
+
+    A value too large for a logarithm counts, unless it is a code such as 999. If most analytes have some, all
+    are linear. Otherwise only those are that have little else, so no one cell or column decides for the rest.
+    Small amounts taken for logarithms are merely used untransformed.
+    """
+    measured = count(~np.isnan(values))
+    if table.options.assay_scale:
+        return np.full(len(measured), table.options.assay_scale == LINEAR)
+    share = count((values > HIGHEST_LOG2) & ~np.isin(values, _MISSING_CODES)) / measured.clip(min=1)
+    linear = (share >= 0.5) | (2 * np.count_nonzero(share >= 0.05) > np.count_nonzero(measured))
+    if not linear[measured > 0].all():
+        which = "small values are" if linear.any() else "values are"
+        table.remark("scale", f"{which} taken as log2; if they are not, give --assay-scale linear")
+    return linear
+
+
+def on_scale(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:
+    """On the linear scale zero means not detected, and nothing is less. No logarithm is large."""
+    problem = "but linear values are never negative. Correct it, list it in --missing or give --assay-scale log2."
+    table.refuse(linear & (values < 0), column, problem, Contradiction)
+    problem = "which is too large for log2 values. Correct it, list it in --missing or give --assay-scale linear."
+    table.refuse(np.logical_not(linear) & (np.abs(values) > HIGHEST_LOG2), column, problem, Contradiction)
+    return np.where(linear & (values == 0), np.float32(np.nan), values)

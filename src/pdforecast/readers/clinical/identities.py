@@ -1,0 +1,89 @@
+"""Who a row is about."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.errors import InputError
+from pdforecast.readers.columns import PATIENT, SITE
+from pdforecast.readers.items import MOTOR_ON
+from pdforecast.readers.names import some
+from pdforecast.readers.options import SEPARATE
+from pdforecast.readers.tables.cells import relabel
+from pdforecast.readers.tables.table import Table
+from pdforecast.scale import PARTS
+
+_CHOICE = "Give --shared-ids same if they are the same people, or --shared-ids separate if they are not."
+
+
+def patient_ids(table: Table) -> pd.Categorical:
+    """Ids as text, such as `7` or, where each site numbers its own patients, `Leeds/7`."""
+    ids = labels(table, PATIENT)
+    if table.options.shared_ids != SEPARATE or SITE not in table:
+        return ids
+    site = labels(table, SITE)
+    table.refuse(site.isna() & ids.notna(), SITE, "but --shared-ids separate needs it in every row. Fill it in.")
+    return pd.Categorical(pd.Series(site).astype(str) + "/" + pd.Series(ids).astype(str))
+
+
+def labels(table: Table, column: str) -> pd.Categorical:
+    """A column as text. One of whole numbers that passed through floats loses its `.0`."""
+    text = table.text(column)
+    if text.categories.str.endswith(".0").any() and text.categories.str.fullmatch(r"\d+(\.0)?").all():
+        return relabel(text, lambda name: name.removesuffix(".0"))
+    return text
+
+
+def loosely(ids: pd.Index) -> pd.Index:
+    """Ids without what typing or a spreadsheet may change: capitals, spaces and leading zeros."""
+    return ids.str.lower().str.replace(r"^0+| ", "", regex=True)
+
+
+def name_sites_after_tabs(tables: Sequence[Table]) -> None:
+    for table in tables:
+        if table.options.shared_ids == SEPARATE and SITE not in table and len(tables) > 1:
+            table.put(
+                SITE, pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.sheet.tab or table.sheet.stem])
+            )
+
+
+def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
+    """Ask before one id in two tabs, or at two sites, makes one patient of two."""
+    if exams[0][0].options.shared_ids:
+        return
+    for table, frame in exams:
+        _check_sites(table, frame)
+    scored = [(table, frame[table.kept].dropna(axis=1, how="all")) for table, frame in exams]
+    for (first, one), (second, other) in combinations(scored, 2):
+        if not any(part in one and part in other for part in (*PARTS, MOTOR_ON)):
+            continue  # they complete each other
+        if "month" in one and "month" in other and not one["month"].isin(other["month"]).any():
+            continue  # a tab for each visit: two sites would both have a baseline
+        if shared := sorted(set(one["patient"]) & set(other["patient"])):
+            raise InputError(
+                f"{first.sheet.name} and {second.sheet.name} both have scores for the ids {some(shared)}. {_CHOICE}"
+            )
+
+
+def _check_sites(table: Table, frame: pd.DataFrame) -> None:
+    """A patient may move, but is seldom followed at two sites over the same time."""
+    if SITE not in table:
+        return
+    time = frame["month"].fillna(frame["date"])
+    rows = frame[["patient"]].assign(site=table.keys(SITE), time=time, position=np.arange(len(table)))[table.kept]
+    stays = (
+        rows.dropna()
+        .groupby(["patient", "site"])
+        .agg(start=("time", "min"), end=("time", "max"), at=("position", "min"))
+    )
+    stays = stays.sort_values(["patient", "start"])
+    overlaps = np.flatnonzero(stays["start"] <= stays.groupby("patient")["end"].shift())
+    for second in overlaps[:1]:
+        positions = stays["at"].iloc[[second - 1, second]].tolist()
+        sites = " and ".join(table.text(SITE)[positions])
+        raise InputError(
+            f"{table.place(positions[0])} and row {table.rows[positions[1]]} have the id {stays.index[second][0]!r} "
+            f"at sites {sites} over the same time. {_CHOICE}"
+        )
