@@ -1,6 +1,6 @@
 """Error rates and power of the research tools, over more simulations than the tests can afford.
 
-    python benchmarks/research_error_rates.py screen|assays|verdict|trial [--cohorts N]
+    python benchmarks/research_error_rates.py screen|assays|verdict|batches|trial [--cohorts N]
 
 The clinical model is `ridge` unless `--model` names another, since it is refitted for every cohort.
 """
@@ -22,6 +22,7 @@ from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread
+from pdforecast.readers import read_cohort
 from pdforecast.scale import MOTOR
 
 Figures = dict[str, float]
@@ -69,6 +70,35 @@ def verdict_rates(seed: int, model: str) -> Figures:
     return figures
 
 
+def batch_rates(seed: int, model: str) -> Figures:
+    figures: Figures = {}
+    for size in (0, 2):
+        cohort = in_batches(simulate_cohort(200, seed, analytes=200, biomarker=size).cohort, seed)
+        gain, tests = measure_gain(cohort, model, 99, seed), screen(cohort).query("question == 'progression'")
+        assert gain
+        real = (tests["analyte"] == cohort.assays.analytes.index[0]) & bool(size)
+        figures |= {
+            f"yes at biomarker {size}": gain.helps,
+            f"p <= 0.05 at biomarker {size}": gain.p <= 0.05,
+            f"any false discovery at biomarker {size}": (tests["q"][~real] <= 0.05).any(),
+            f"marker found at biomarker {size}": (tests["q"][real] <= 0.05).any(),
+        }
+    return figures
+
+
+def in_batches(cohort: Cohort, seed: int) -> Cohort:
+    """Put patients at 12 sites and on 6 plates. Each shifts part III's rate, and every analyte by about its SD."""
+    rng, visits, assays = np.random.default_rng(seed), cohort.visit_table(), cohort.assay_table()
+    for table, name, count in ((visits, "site", 12), (assays, "plate", 6)):
+        group = pd.Series(rng.integers(count, size=len(cohort.patients)), cohort.patients.index)
+        of_visit, of_value = (group[each["patient_id"]].to_numpy() for each in (visits, assays))
+        visits["updrs_3"] += rng.uniform(0, 3, count)[of_visit] * visits["visit_month"] / 12
+        shifts = rng.normal(0, 0.6, (count, len(cohort.assays.analytes)))
+        assays["value"] *= np.exp2(shifts[of_value, assays["analyte"].cat.codes])
+        table[name] = group[table["patient_id"]].to_numpy()
+    return read_cohort(visits.assign(updrs_3=visits["updrs_3"].clip(upper=132)), assays)
+
+
 def trial_rates(seed: int, model: str) -> Figures:
     design, figures = trial(simulate_cohort(1000, seed, analytes=0).cohort, model=model, seed=seed), {}
     rng = np.random.default_rng(seed)
@@ -90,7 +120,13 @@ def _run_trial(pool: Any, row: Any, difference: float, dropout: float, rng: np.r
 
 
 def main() -> None:
-    studies = {"screen": screen_rates, "assays": assay_rates, "verdict": verdict_rates, "trial": trial_rates}
+    studies = {
+        "screen": screen_rates,
+        "assays": assay_rates,
+        "verdict": verdict_rates,
+        "batches": batch_rates,
+        "trial": trial_rates,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--cohorts", type=int, default=100)

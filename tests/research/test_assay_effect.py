@@ -83,10 +83,10 @@ def test_too_few_sampled_patients_are_not_judged(planted):
 def test_a_fold_is_corrected_without_its_own_errors(planted):
     cohort = planted[0]
     pairs, residuals, fold = clinical_errors(cohort)
-    errors, usable = Errors.of(cohort.assays, pairs, residuals)
+    errors, usable = Errors.of(cohort, pairs, residuals)
     own = fold[usable] == 0
     spoilt = replace(errors, residuals=np.where(own[:, None], 50 - errors.residuals, errors.residuals))
-    before, after = (cross_validate(each, fold[usable]).correction for each in (errors, spoilt))
+    before, after = (cross_validate(each, fold[usable], [None] * 6).correction for each in (errors, spoilt))
     np.testing.assert_allclose(before[own], after[own], atol=1e-9)
     assert not np.allclose(before[~own], after[~own])
 

@@ -14,7 +14,15 @@ from pdforecast.arrays import Bools, Floats, Ints, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
-from pdforecast.forecasting.assay_learning import Errors, apply_effect, cross_validate, keep_parts
+from pdforecast.forecasting.assay_learning import (
+    Errors,
+    apply_effect,
+    batch_effects_by_fold,
+    cross_validate,
+    keep_parts,
+)
+from pdforecast.forecasting.batch_effects import count_levels
+from pdforecast.prose import listing
 from pdforecast.scale import LABELS, PARTS
 
 FEWEST_PATIENTS = 30
@@ -32,13 +40,16 @@ def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints)
     correction = np.zeros_like(residuals, dtype=float)
     if not len(train.assays):
         return AssayFit({}, correction, "Assays: the data has none.")
-    errors, sampled = Errors.of(train.assays, pairs, residuals)
+    errors, sampled = Errors.of(train, pairs, residuals)
     if (count := len(np.unique(errors.patient))) < FEWEST_PATIENTS:
         reason = f"{count} patients have a sample before a scored visit, and it takes {FEWEST_PATIENTS}"
         return AssayFit({}, correction, f"Assays left out: {reason} to judge them.")
-    state, correction[sampled], _ = cross_validate(errors, fold[sampled])
-    admitted = admitted_parts(errors, state, correction[sampled])
+    result = cross_validate(errors, fold[sampled], batch_effects_by_fold(errors, fold[sampled]))
+    state, correction[sampled] = result.state, result.unadjusted
+    admitted = admitted_parts(errors, state, result.correction) & (_standard_gain(errors, result.unadjusted) > 0)
     decision = _describe(errors, correction[sampled], state, admitted)
+    if levels := count_levels(errors.layouts):
+        decision += f" Samples were compared within their {listing(levels)}."
     return AssayFit(keep_parts(state, admitted) if admitted.any() else {}, correction * admitted, decision)
 
 

@@ -1,5 +1,6 @@
 """Learning a sparse assay effect from forecast errors: screen every feature, then shrink the best."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from pdforecast.arrays import Bools, Floats, Ints, State
 from pdforecast.data.assays import Assays
+from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import latest_at_or_before
+from pdforecast.forecasting.batch_effects import BLOCK_VALUES, BatchEffects, Layout, layouts_of
 from pdforecast.scale import PARTS
 
 MOST_FEATURES = 20  # for each part
 SLAB = 25.0  # the prior variance of a real feature's z, beyond the 1 that noise has
-BLOCK_VALUES = 2**20
 OUTLYING = 0.01  # the share of values at each end that is pulled in
 
 
@@ -26,19 +28,26 @@ class Errors:
     patient: Ints  # (pairs,)
     months_ahead: Floats  # (pairs,)
     residuals: Floats  # (pairs, 4), NaN where unscored
+    layouts: tuple[Layout, ...]
 
     @classmethod
-    def of(cls, assays: Assays, pairs: Pairs, residuals: Floats) -> tuple[Self, Bools]:
+    def of(cls, cohort: Cohort, pairs: Pairs, residuals: Floats) -> tuple[Self, Bools]:
         """The errors, and which of `pairs` they are."""
-        patient = pairs.past.patient
+        assays, patient = cohort.assays, pairs.past.patient
         sample = latest_at_or_before(assays.patient, assays.month, patient, pairs.past.month)
         usable = (sample >= 0) & np.isfinite(residuals).any(axis=1)
-        return cls(assays, sample, patient, pairs.months_ahead, residuals).take(usable), usable
+        return cls(assays, sample, patient, pairs.months_ahead, residuals, layouts_of(cohort)).take(usable), usable
 
     def rmse(self, correction: Floats | float = 0.0) -> Floats:
         """Of each part that is ever scored, after that correction. NaN for the others."""
         scored = np.isfinite(self.residuals).sum(axis=0)
         return np.sqrt(np.nansum((self.residuals - correction) ** 2, axis=0) / np.where(scored, scored, np.nan))
+
+    def batch_effects(self, training: Bools) -> BatchEffects | None:
+        """Learnt from the samples of those pairs' patients. None where all samples are of one batch."""
+        if not any(layout.factors for layout in self.layouts):
+            return None
+        return BatchEffects.learn(self.assays, self.layouts, np.isin(self.assays.patient, self.patient[training]))
 
     def take(self, rows: Bools) -> Self:
         names = ("sample", "patient", "months_ahead", "residuals")
@@ -46,28 +55,45 @@ class Errors:
 
 
 class CrossValidation(NamedTuple):
-    state: State  # learnt from everyone
-    correction: Floats  # (pairs, 4), each learnt without its fold
+    state: State  # learnt from everyone, for samples of any batch
+    correction: Floats  # (pairs, 4), each learnt without its fold, from its difference to its own batch
+    unadjusted: Floats  # (pairs, 4) the same as a saved model would make it, which knows no batch
     odds: Floats  # (folds, 4, features) from `weigh_features`
 
 
-def cross_validate(errors: Errors, fold: Ints) -> CrossValidation:
-    """Screening, scaling and shrinkage are all repeated without each fold."""
-    held_out = fold == np.unique(fold)[:, None]
-    odds = weigh_features(errors, np.vstack([~held_out, np.ones(len(fold), bool)]))
-    correction = np.zeros(errors.residuals.shape)
-    for rows, fold_odds in zip(held_out, odds[:-1], strict=True):
-        correction[rows] = _correct(_fit(errors.take(~rows), fold_odds), errors.take(rows))
-    return CrossValidation(_fit(errors, odds[-1]), correction, odds[:-1])
+def batch_effects_by_fold(errors: Errors, fold: Ints) -> list[BatchEffects | None]:
+    """Learnt without each fold, and then from everyone."""
+    return [errors.batch_effects(training) for training in _training_sets(fold)]
 
 
-def weigh_features(errors: Errors, training: Bools) -> Floats:
+def cross_validate(errors: Errors, fold: Ints, batches: Sequence[BatchEffects | None]) -> CrossValidation:
+    """Screening, scaling and shrinkage are all repeated without each fold, as `batch_effects_by_fold` was."""
+    sets = _training_sets(fold)
+    if batches[-1] is None:
+        odds = weigh_features(errors, sets, None)
+    else:
+        odds = np.vstack([weigh_features(errors, rows[None], each) for rows, each in zip(sets, batches, strict=True)])
+    correction, unadjusted = np.zeros((2, *errors.residuals.shape))
+    for training, fold_odds, effects in zip(sets[:-1], odds, batches, strict=False):
+        state, held_out = _fit(errors.take(training), fold_odds, effects), errors.take(~training)
+        correction[~training] = unadjusted[~training] = _correct(state, held_out, effects)
+        if effects:
+            unadjusted[~training] = _correct(_for_any_batch(state, errors, effects), held_out, None)
+    state = _for_any_batch(_fit(errors, odds[-1], batches[-1]), errors, batches[-1])
+    return CrossValidation(state, correction, unadjusted, odds[:-1])
+
+
+def _training_sets(fold: Ints) -> Bools:
+    return np.vstack([fold != np.unique(fold)[:, None], np.ones(len(fold), bool)])
+
+
+def weigh_features(errors: Errors, training: Bools, batches: BatchEffects | None) -> Floats:
     """The log odds that a feature's effect is real, (sets, 4, features): all abundances, then all presences.
 
     Each row of `training`, (sets, pairs), holds all of a patient's pairs or none. The sets then share one
     pass over the assays. The share of real features is found by EM, and taken to be at least one feature.
     """
-    evidence = (_screen(errors, training) ** 2 * SLAB / (1 + SLAB) - np.log1p(SLAB)) / 2
+    evidence = (_screen(errors, training, batches) ** 2 * SLAB / (1 + SLAB) - np.log1p(SLAB)) / 2
     real = np.ones(1)
     for _ in range(5):
         odds = evidence + np.log(real / evidence.shape[-1])
@@ -84,10 +110,10 @@ def chance(log_odds: Floats) -> Floats:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
-def apply_effect(state: State, log2: Floats, months_ahead: Floats) -> Floats:
+def apply_effect(state: State, log2: Floats, months_ahead: Floats, offsets: Floats | float = 0.0) -> Floats:
     """(origins, 4) corrections from the (origins, state's analytes) values in their samples."""
     years = np.minimum(months_ahead, state["longest"])[:, None] / 12
-    return years * (np.nan_to_num(_features(state, log2) - state["centre"]) @ state["weights"])
+    return years * (np.nan_to_num(_features(state, log2) - offsets - state["centre"]) @ state["weights"])
 
 
 def keep_parts(state: State, parts: Bools) -> State:
@@ -106,7 +132,7 @@ def _features(state: State, log2: Floats) -> Floats:
     return np.where(state["presence"], presence, log2[:, state["column"]].clip(state["low"], state["high"]))
 
 
-def _screen(errors: Errors, training: Bools) -> Floats:
+def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Floats:
     """Score statistics clustered by patient, (sets, 4, features)."""
     from scipy.sparse import csr_array
 
@@ -123,15 +149,22 @@ def _screen(errors: Errors, training: Bools) -> Floats:
     )
     member = training[:, first].astype(float)
 
-    def screen_block(log2: Floats) -> list[Floats]:
-        present, level = (~np.isnan(log2)).astype(float), np.nan_to_num(log2).astype(float)
-        level_pull, present_pull = ((pull @ x).reshape(len(PARTS), len(patients), -1) for x in (level, present))
-        seen = weight @ present
-        mean, share = (weight @ level / seen.clip(min=1e-12), seen / weight.sum(2, keepdims=True).clip(min=1e-12))
-        return [_z(member, level_pull, present_pull, mean), _z(member, present_pull, total_pull, share)]
+    def screen_block(columns: Ints) -> list[Floats]:
+        log2 = errors.assays.log2(columns).astype(float)
+        present = known = (~np.isnan(log2)).astype(float)
+        if batches:
+            log2, present = log2 - batches.offsets(0, columns), np.nan_to_num(present - batches.offsets(1, columns))
+            known = (~np.isnan(log2)).astype(float)
+        (level_pull, level), (known_pull, seen) = sums(np.nan_to_num(log2)), sums(known)
+        present_pull, found = sums(present) if batches else (known_pull, seen)
+        mean, share = level / seen.clip(min=1e-12), found / weight.sum(2, keepdims=True).clip(min=1e-12)
+        return [_z(member, level_pull, known_pull, mean), _z(member, present_pull, total_pull, share)]
+
+    def sums(values: Floats) -> tuple[Floats, Floats]:
+        return (pull @ values).reshape(len(PARTS), len(patients), -1), weight @ values
 
     width = max(1, BLOCK_VALUES // samples)
-    blocks = [screen_block(errors.assays.log2(slice(at, at + width))) for at in range(0, analytes, width)]
+    blocks = [screen_block(np.arange(at, min(at + width, analytes))) for at in range(0, analytes, width)]
     return np.concatenate([block[kind] for kind in (0, 1) for block in blocks], axis=2).swapaxes(0, 1)
 
 
@@ -143,19 +176,38 @@ def _z(member: Floats, feature: Floats, constant: Floats, mean: Floats) -> Float
     return total / np.sqrt(np.where(spread > 1e-10 * uncentred + 1e-20, spread, np.inf))
 
 
-def _correct(state: State, errors: Errors) -> Floats:
-    columns = errors.assays.analytes.index.get_indexer(state["analytes"])
-    return apply_effect(state, errors.assays.log2(columns)[errors.sample], errors.months_ahead)
+def _correct(state: State, errors: Errors, batches: BatchEffects | None) -> Floats:
+    log2 = errors.assays.log2(_columns(state, errors))[errors.sample]
+    return apply_effect(state, log2, errors.months_ahead, _offsets(state, errors, batches))
 
 
-def _fit(errors: Errors, odds: Floats) -> State:
+def _columns(state: State, errors: Errors) -> Ints:
+    return errors.assays.analytes.index.get_indexer(state["analytes"])
+
+
+def _offsets(state: State, errors: Errors, batches: BatchEffects | None) -> Floats | float:
+    """(pairs, features) what each sample's batch adds."""
+    if batches is None:
+        return 0.0
+    return batches.offsets(state["presence"].astype(int), _columns(state, errors)[state["column"]])[errors.sample]
+
+
+def _for_any_batch(state: State, errors: Errors, batches: BatchEffects | None) -> State:
+    """A new sample's batch adds an unknown shift. Regression calibration shrinks each weight by its share."""
+    if batches is None:
+        return state
+    within = batches.within[state["presence"].astype(int), _columns(state, errors)[state["column"]]]
+    return state | {"weights": state["weights"] * within[:, None]}
+
+
+def _fit(errors: Errors, odds: Floats, batches: BatchEffects | None) -> State:
     best = shortlist(odds)
     chosen = np.unique(best)
     presence, analyte = np.divmod(chosen, len(errors.assays.analytes))
     columns, column = np.unique(analyte, return_inverse=True)
     log2 = errors.assays.log2(columns)[errors.sample]
     state = _describe_features(errors, columns, log2, column) | {"presence": presence.astype(bool)}
-    features = _features(state, log2)
+    features = _features(state, log2) - _offsets(state, errors, batches)
     known = np.isfinite(features) * errors.months_ahead[:, None] ** 2
     centre = np.nansum(features * known, axis=0) / known.sum(axis=0).clip(min=1e-12)
     centred = np.nan_to_num(features - centre)

@@ -61,12 +61,13 @@ def fit_forecasters(
 def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Floats, Ints]:
     """Clinical point forecasts for pairs of this cohort, from fits that never saw their patient, and their folds.
 
-    An ensemble's members count equally here, since learnt weights would have seen every patient.
+    No model learns from the assays here, not even the paper's. An ensemble's members count equally, since
+    learnt weights would have seen every patient.
     """
     models = _build_members([model], {})
     require_follow_up(training_pairs(cohort), FEWEST_PATIENTS, "cross-validate")
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
-    fits = _cross_fit(cohort, models, pairs, fold, seed, whole=False)
+    fits = _cross_fit(cohort.without_assays(), models, pairs, fold, seed, whole=False)
     return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[pairs.past.patient]
 
 

@@ -43,7 +43,7 @@ def leading_tests(study: BiomarkerStudy) -> pd.DataFrame:
 
 
 def _key_figures(study: BiomarkerStudy) -> KeyFigures:
-    answer = {True: "Yes", False: "No"}[study.gain.helps] if study.gain else "Unknown"
+    answer = {True: "Yes", False: "No"}[study.gain.helps] if study.gain and not study.confounded else "Unknown"
     return KeyFigures(
         KeyFigure(answer, "Do assays improve forecasts?"),
         _found(study, PROGRESSION),
@@ -193,6 +193,15 @@ def _stability(gain: AssayGain) -> Section:
     )
 
 
+def _batches(study: BiomarkerStudy) -> str:
+    if not study.confounding:
+        return "The data has no site, plate or batch that varies, so none was adjusted for"
+    return (
+        f"The screen has a fixed effect for each of the {study.confounding.groups}. Forecasts use each sample’s "
+        "difference from the training samples of its group, and permutations swap assays within groups"
+    )
+
+
 def _methods(study: BiomarkerStudy) -> Section:
     wide = len(study.cohort.assays.analytes) >= SMALLEST_PANEL
     quality = ["the sample’s overall intensity", "its share of analytes present"] if wide else []
@@ -204,11 +213,12 @@ def _methods(study: BiomarkerStudy) -> Section:
         "also hold without them, or a marker of severity would pass: p is the larger of the two, and the interval "
         "spans both",
         "Adjusted for": adjusters,
+        "Sites and batches": _batches(study),
         "Inference": "Standard errors clustered by patient, with Satterthwaite’s degrees of freedom. "
         f"{study.tests['p'].isna().sum():,} tests were not made, as too few patients inform them "
         "beside the adjusters",
         "False discoveries": "Benjamini–Hochberg over all parts and features, for each question apart",
-        "Clinical forecast": f"The {study.model} model, fitted without the patient that it forecasts",
+        "Clinical forecast": f"The {study.model} model, fitted without assays or the patient that it forecasts",
         "Seed": str(study.seed),
     }
     return Section("Methods", Facts(facts | provenance(study.cohort)))

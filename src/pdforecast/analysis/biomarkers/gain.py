@@ -14,7 +14,15 @@ from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.data.visits import latest_at_or_before
 from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS, admitted_parts
-from pdforecast.forecasting.assay_learning import Errors, chance, cross_validate, shortlist, weigh_features
+from pdforecast.forecasting.assay_learning import (
+    Errors,
+    batch_effects_by_fold,
+    chance,
+    cross_validate,
+    shortlist,
+    weigh_features,
+)
+from pdforecast.forecasting.batch_effects import BatchEffects
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread, run_all
 from pdforecast.scale import HORIZONS, PARTS
@@ -48,7 +56,7 @@ class AssayGain:
 def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> AssayGain | None:
     """None if too few patients have a sample before a scored visit."""
     for pairs in (horizon_pairs(cohort, HORIZONS), training_pairs(cohort)):  # the second fits any schedule
-        errors, usable = Errors.of(cohort.assays, pairs, pairs.later.scores)
+        errors, usable = Errors.of(cohort, pairs, pairs.later.scores)
         if len(np.unique(errors.patient)) >= FEWEST_PATIENTS:
             pairs = pairs.take(usable)
             forecast, fold = out_of_fold(cohort, model, seed, pairs)
@@ -59,9 +67,10 @@ def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> As
 
 def judge_assays(errors: Errors, origin_month: Floats, fold: Ints, permutations: int, seed: int) -> AssayGain:
     with one_blas_thread():
-        state, correction, odds = cross_validate(errors, fold)
-        by_part, stability = _paired_gain(errors, correction, seed), _stability(errors, odds, seed)
-    null = run_all(partial(_chance_gain, errors, origin_month, fold, seed), range(permutations), "Permuting")
+        batches = batch_effects_by_fold(errors, fold)
+        state, correction, _, odds = cross_validate(errors, fold, batches)
+        by_part, stability = _paired_gain(errors, correction, seed), _stability(errors, odds, batches[-1], seed)
+    null = run_all(partial(_chance_gain, errors, origin_month, fold, batches, seed), range(permutations), "Permuting")
     admitted = bool(admitted_parts(errors, state, correction).any())
     return AssayGain(by_part, np.array(null), stability, admitted, len(np.unique(errors.patient)))
 
@@ -81,22 +90,36 @@ def _paired_gain(errors: Errors, correction: Floats, seed: int) -> pd.DataFrame:
     return table[["outcome", _CLINICAL, _ASSAYS, "gain", "lower", "upper"]].reset_index(drop=True)
 
 
-def _chance_gain(errors: Errors, origin_month: Floats, fold: Ints, seed: int, number: int) -> float:
-    """The gain when each patient gets another's whole series of samples."""
+def _chance_gain(
+    errors: Errors, origin_month: Floats, fold: Ints, batches: list[BatchEffects | None], seed: int, number: int
+) -> float:
+    """The gain when each patient gets the whole series of samples of another, from the same site or plate."""
     assays = errors.assays
     patients, patient = np.unique(errors.patient, return_inverse=True)
-    donor = random_stream(seed, "permutation", number).permutation(patients)[patient]
+    donor = _shuffled(patients, _strata(errors, patients), random_stream(seed, "permutation", number))[patient]
     latest = latest_at_or_before(assays.patient, assays.month, donor, origin_month)
     swapped = replace(errors, sample=np.where(latest >= 0, latest, np.searchsorted(assays.patient, donor)))
-    return float(np.nanmean(errors.rmse() - errors.rmse(cross_validate(swapped, fold).correction)))
+    return float(np.nanmean(errors.rmse() - errors.rmse(cross_validate(swapped, fold, batches).correction)))
 
 
-def _stability(errors: Errors, odds: Floats, seed: int) -> pd.DataFrame:
+def _strata(errors: Errors, patients: Ints) -> Ints:
+    """The group of each patient's first sample. Crossing it with a second factor would leave few to swap with."""
+    factors = next((layout.factors for layout in errors.layouts if layout.factors), None)
+    return factors[0][np.searchsorted(errors.assays.patient, patients)] if factors else np.zeros(len(patients), int)
+
+
+def _shuffled(patients: Ints, stratum: Ints, rng: np.random.Generator) -> Ints:
+    order, donors = rng.permutation(len(patients)), np.empty_like(patients)
+    donors[np.argsort(stratum, kind="stable")] = patients[order[np.argsort(stratum[order], kind="stable")]]
+    return donors
+
+
+def _stability(errors: Errors, odds: Floats, batches: BatchEffects | None, seed: int) -> pd.DataFrame:
     """How often a feature is shortlisted: by the folds, and by both of two halves that share no patient."""
     rng, analytes = random_stream(seed, "halves"), errors.assays.analytes
     patients, patient = np.unique(errors.patient, return_inverse=True)
     half = np.array([rng.permutation(len(patients)) % 2 == 0 for _ in range(HALVINGS)])[:, patient]
-    one, other = np.split(_listed(weigh_features(errors, np.vstack([half, ~half]))), 2)
+    one, other = np.split(_listed(weigh_features(errors, np.vstack([half, ~half]), batches)), 2)
     folds = _listed(odds).mean(axis=0)
     part, feature = np.nonzero(folds)
     presence, analyte = np.divmod(feature, len(analytes))

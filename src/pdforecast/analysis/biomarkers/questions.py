@@ -1,6 +1,8 @@
 """The two questions put to every analyte, each as a regression over some of the samples."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,12 @@ class Question(NamedTuple):
     regression: Regression
     check: Regression | None = None  # a second analysis, which must agree
 
+    def within(self, factors: Sequence[Ints]) -> Self:
+        """The same question with a fixed effect for each group of samples."""
+        groups = tuple(np.unique(factor[self.samples], return_inverse=True)[1] for factor in factors)
+        check = self.check and replace(self.check, groups=groups)
+        return self._replace(regression=replace(self.regression, groups=groups), check=check)
+
     def test(self, features: Floats) -> Estimates:
         """Each column of (samples, features)."""
         rows = features[self.samples]
@@ -36,7 +44,7 @@ class Question(NamedTuple):
 
 def pose_questions(cohort: Cohort, quality: Floats) -> list[Question]:
     """Both questions for each part with enough data. `quality` is (samples, columns) to adjust for."""
-    covariates = encode_covariates(fit_covariates(cohort.patients), cohort.patients)
+    covariates = encode_covariates(fit_covariates(cohort.covariates), cohort.covariates)
     common = np.column_stack([covariates[cohort.assays.patient], quality, cohort.assays.month])
     questions = [ask(cohort, part, common) for ask in (_severity, _progression) for part in range(len(PARTS))]
     return [question for question in questions if len(question.samples) > FEWEST_SPARE]

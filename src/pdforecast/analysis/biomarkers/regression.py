@@ -8,6 +8,9 @@ the far tail of p honest, where false-discovery control works:
 - t has (Σb)² / Σb² − 1 degrees of freedom (Satterthwaite), which counts the patients who inform the effect;
 - p and the interval are never smaller than those of the classical test, which pools all patients'
   residuals, because the few patients who lack an analyte can agree with each other by chance.
+
+The first grouping is absorbed by centring within its groups, which costs little however many they are. A second
+becomes indicator columns.
 """
 
 from dataclasses import dataclass
@@ -19,10 +22,12 @@ from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.forecasting.batch_effects import indicators
 
 LEVEL = 0.95
 FEWEST_SPARE = 15  # patients beyond the number of coefficients
 FEWEST_FREEDOM = 3.0
+_MOST_PRODUCTS = 2**21  # values held at once
 
 
 class Estimates(NamedTuple):
@@ -51,6 +56,7 @@ class Regression:
     adjusters: Floats  # (rows, columns), which may be collinear
     weight: Floats  # (rows,)
     patient: Ints  # (rows,)
+    groups: tuple[Ints, ...] = ()  # (rows,) each, numbered from 0: a fixed effect for every site, plate and so on
 
     def test(self, features: Floats) -> Estimates:
         """Add each column of (rows, features) to the regression in turn, without the rows where it is NaN."""
@@ -60,7 +66,7 @@ class Regression:
         features = np.where(missing, 0.0, features)
         x, y = self._adjust(features, weight)
         patients = np.count_nonzero(self._by_patient @ weight, axis=0) + np.zeros(x.shape[1], int)
-        spare = patients - self._basis.shape[1] - 1
+        spare = patients - self._basis.shape[1] - self._absorbed(weight) - 1
         with np.errstate(divide="ignore", invalid="ignore"):  # in features that are then not tested
             effect, robust, pooled, freedom = self._estimate(x, y, weight, patients / spare)
         # A constant feature, or a constant outcome, leaves only rounding errors once it is adjusted.
@@ -88,32 +94,61 @@ class Regression:
 
     @cached_property
     def _basis(self) -> Floats:
-        """Orthonormal columns that span the intercept and the adjusters."""
-        design = np.column_stack([np.ones(len(self.outcome)), self.adjusters])
-        design = design / np.linalg.norm(design, axis=0).clip(min=1e-12)
+        """Orthonormal columns that, with the absorbed groups, span the intercept and the adjusters."""
+        others = [indicators(group).toarray() for group in self.groups[1:]]
+        design = np.column_stack([np.ones(len(self.outcome)), self.adjusters, *others])
+        design = self._centred(design / np.linalg.norm(design, axis=0).clip(min=1e-12), self.weight[:, None])
         vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
         return vectors[:, sizes > 1e-8]
 
     @cached_property
     def _by_patient(self) -> csr_array:
-        rows = np.arange(len(self.patient))
-        return csr_array((np.ones(len(rows)), (np.unique(self.patient, return_inverse=True)[1], rows)))
+        return indicators(np.unique(self.patient, return_inverse=True)[1]).T.tocsr()
 
     @cached_property
-    def _products(self) -> Floats:
-        return (self._basis[:, :, None] * self._basis[:, None, :]).reshape(len(self._basis), -1)
+    def _by_group(self) -> csr_array:
+        return indicators(self.groups[0]).T.tocsr()
+
+    def _absorbed(self, weight: Floats) -> Floats | float:
+        """The patients' worth of freedom that the absorbed groups take: one each, if patients keep to one group."""
+        if not self.groups:
+            return 0.0
+        shared = (self._by_group * self.weight) @ self._by_patient.T  # the weight of each patient in each group
+        overlap = (shared**2) @ (1 / (self._by_patient @ self.weight)) / (self._by_group @ self.weight)
+        return overlap @ (self._by_group @ weight > 0)
+
+    def _centred(self, values: Floats, weight: Floats) -> Floats:
+        """Less the weighted mean of each absorbed group."""
+        if not self.groups:
+            return values
+        return (
+            values - (self._by_group @ (weight * values) / (self._by_group @ weight).clip(min=1e-300))[self.groups[0]]
+        )
+
+    def _gram(self, weight: Floats) -> Floats:
+        """For each column of weights, the cross-products of the basis once that is centred within groups."""
+        basis, size = self._basis, self._basis.shape[1]
+        gram = np.zeros((weight.shape[1], size, size)) + 1e-12 * np.eye(size)
+        for rows in np.array_split(np.arange(len(basis)), 1 + len(basis) * size**2 // _MOST_PRODUCTS):
+            products = (basis[rows, :, None] * basis[rows, None, :]).reshape(len(rows), size**2)
+            gram += (weight[rows].T @ products).reshape(gram.shape)
+        if self.groups and size:
+            sums = np.array([self._by_group @ (weight * column[:, None]) for column in basis.T])
+            sums = (sums / np.sqrt(self._by_group @ weight).clip(min=1e-150)).transpose(2, 0, 1).copy()
+            gram -= sums @ sums.swapaxes(1, 2)
+        return gram
 
     def _adjust(self, features: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """The features and the outcome, less their fit by the adjusters on each feature's own rows."""
-        basis, outcome = self._basis, self.outcome[:, None]
-        size = basis.shape[1]
-        gram = (weight.T @ self._products).reshape(-1, size, size) + 1e-12 * np.eye(size)
+        basis, gram = self._basis, self._gram(weight)
+        x, y = self._centred(features, weight), self._centred(self.outcome[:, None], weight)
         if len(gram) == 1:
             projection = np.linalg.solve(gram[0], (weight * basis).T)
-            return features - basis @ (projection @ features), outcome - basis @ (projection @ outcome)
-        moments = np.stack([(weight * features).T @ basis, weight.T @ (basis * outcome)], axis=2)
-        slopes = np.linalg.solve(gram, moments)
-        return features - basis @ slopes[..., 0].T, outcome - basis @ slopes[..., 1].T
+            fits = basis @ (projection @ x), basis @ (projection @ y)
+        else:
+            slopes = np.linalg.solve(gram, np.stack([(weight * x).T @ basis, (weight * y).T @ basis], axis=2))
+            fits = basis @ slopes[..., 0].T, basis @ slopes[..., 1].T
+        return x - self._centred(fits[0], weight), y - self._centred(fits[1], weight)
 
 
 def _sum(*factors: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """Every analyte's abundance and presence against every part's severity and progression."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -10,10 +8,11 @@ import pandas as pd
 
 from pdforecast.analysis.biomarkers.questions import Question, pose_questions
 from pdforecast.analysis.biomarkers.regression import Estimates
-from pdforecast.arrays import Floats
+from pdforecast.arrays import Floats, Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
+from pdforecast.forecasting.batch_effects import layouts_of
 from pdforecast.parallel import run_all
 
 ABUNDANCE, PRESENCE = "abundance", "presence"
@@ -27,14 +26,17 @@ COLUMNS = (
 
 def screen(cohort: Cohort) -> pd.DataFrame:
     """A row for each test, smallest p first. Effect, p and q are NaN where too few patients inform it."""
-    questions = pose_questions(cohort, sample_quality(cohort.assays))
+    questions, layouts = pose_questions(cohort, sample_quality(cohort.assays)), layouts_of(cohort)
     if not questions:
         raise InputError(
             f"{len(np.unique(cohort.assays.patient))} eligible patients have a sample, but too few of those "
             "are at or before a scored visit. Check that assays and visits use the same patient ids and months."
         )
-    blocks = run_all(partial(_test_block, questions), list(_blocks(cohort.assays)), "Screening analytes")
-    table = pd.concat(blocks, ignore_index=True)
+    posed = [[question.within(layout.factors) for question in questions] for layout in layouts]
+    tasks = [(number, block) for number, layout in enumerate(layouts) for block in _blocks(layout.analytes)]
+    table = pd.concat(
+        run_all(partial(_test_block, cohort.assays, posed), tasks, "Screening analytes"), ignore_index=True
+    )
     table["q"] = table.groupby("question")["p"].transform(q_values)
     return table[list(COLUMNS)].sort_values(["p", "analyte", "outcome", "test"], ignore_index=True)
 
@@ -44,8 +46,8 @@ def sample_quality(assays: Assays) -> Floats:
     if len(assays.analytes) < SMALLEST_PANEL:
         return np.empty((len(assays), 0))
     excess, count = np.zeros((2, len(assays)))
-    for block in _blocks(assays):
-        log2 = block.log2().astype(float)
+    for block in _blocks(np.arange(len(assays.analytes))):
+        log2 = assays.log2(block).astype(float)
         excess += np.nansum(log2 - _mean(log2), axis=1)
         count += np.isfinite(log2).sum(axis=1)
     return np.column_stack([excess / count.clip(min=1), count / len(assays.analytes)])
@@ -62,8 +64,9 @@ def q_values(p: pd.Series) -> pd.Series:
     return (p * p.count() / p.rank(method="max")).loc[p.sort_values(ascending=False).index].cummin()[p.index]
 
 
-def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
-    columns = features(block.log2())
+def _test_block(assays: Assays, posed: list[list[Question]], task: tuple[int, Ints]) -> pd.DataFrame:
+    questions, block = posed[task[0]], task[1]
+    columns = features(assays.log2(block))
     cases = list(product(columns, questions))
     results = [question.test(columns[feature]) for feature, question in cases]
     labels = pd.DataFrame(
@@ -71,13 +74,11 @@ def _test_block(questions: list[Question], block: Assays) -> pd.DataFrame:
         columns=["feature", "question", "test", "outcome"],
     )
     estimates = dict(zip(Estimates._fields, map(np.concatenate, zip(*results, strict=True)), strict=True))
-    return labels.merge(block.analytes.reset_index(names="analyte"), how="cross").assign(**estimates)
+    return labels.merge(assays.analytes.iloc[block].reset_index(names="analyte"), how="cross").assign(**estimates)
 
 
-def _blocks(assays: Assays) -> Iterator[Assays]:
-    for start in range(0, len(assays.analytes), ANALYTES_AT_ONCE):
-        columns = slice(start, start + ANALYTES_AT_ONCE)
-        yield replace(assays, values=assays.values[:, columns], analytes=assays.analytes.iloc[columns])
+def _blocks(analytes: Ints) -> list[Ints]:
+    return np.split(analytes, range(ANALYTES_AT_ONCE, len(analytes), ANALYTES_AT_ONCE))
 
 
 def _mean(values: Floats) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pdforecast.analysis.biomarkers.confounding import Confounding, measure_confounding
 from pdforecast.analysis.biomarkers.gain import CONVINCING_P, AssayGain, measure_gain
 from pdforecast.analysis.biomarkers.questions import PROGRESSION, SEVERITY
 from pdforecast.analysis.biomarkers.screen import screen
@@ -30,6 +31,7 @@ class BiomarkerStudy:
     eligibility: Eligibility
     patients: int  # eligible and sampled
     covariates: list[str]  # those adjusted for, with each level of a text that is
+    confounding: Confounding | None  # None where the data has no sites, plates or batches to tell apart
     fdr: float
     model: str
     seed: int
@@ -53,7 +55,16 @@ class BiomarkerStudy:
         findings = " and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
         screened = f"{counted(len(self.cohort.assays.analytes), 'analyte')} screened in {self.patients:,} patients"
         rate = f"a false-discovery rate of {100 * self.fdr:g}%"
-        return f"{_describe_gain(self.gain)} Of {screened}, at {rate}, {findings}."
+        answer = (
+            "Whether the assays improve forecasts cannot be judged." if self.confounded else _describe_gain(self.gain)
+        )
+        batches = [self.confounding.describe()] if self.confounding else []
+        return " ".join([answer, *batches, f"Of {screened}, at {rate}, {findings}."])
+
+    @property
+    def confounded(self) -> bool:
+        """Whether sites or batches leave too little for a no to mean anything."""
+        return bool(self.confounding and self.confounding.complete and not (self.gain and self.gain.helps))
 
     def _made(self, question: str) -> pd.DataFrame:
         return self.tests[self.tests["question"] == question].dropna(subset="p")
@@ -83,9 +94,10 @@ def study_biomarkers(
             f"Entry: {eligibility.describe(cohort)}. Add patients, or loosen the entry criteria or min_motor."
         )
     tests = screen(eligible)
+    confounding = measure_confounding(eligible, tests)
     gain = measure_gain(eligible, model, permutations, seed)
-    courses, covariates = trajectories(eligible, tests), covariate_labels(fit_covariates(eligible.patients))
-    return BiomarkerStudy(cohort, tests, gain, courses, eligibility, sampled, covariates, fdr, model, seed)
+    courses, covariates = trajectories(eligible, tests), covariate_labels(fit_covariates(eligible.covariates))
+    return BiomarkerStudy(cohort, tests, gain, courses, eligibility, sampled, covariates, confounding, fdr, model, seed)
 
 
 def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:
