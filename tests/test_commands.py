@@ -136,6 +136,11 @@ def test_a_patient_view_does_not_replace_a_report(cli, job, tmp_path):
         pdforecast.patient_report(job / "model.zip", job / "data").save(tmp_path / "report.html")
 
 
+def test_a_terminal_without_accents_gets_no_traceback(job):
+    command = [sys.executable, "-m", "pdforecast", "simulate", "-o", job / "again", "--patients", "2"]
+    assert b"\\xe9tude" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
 def test_help_loads_no_heavy_library():
     script = "import sys, pdforecast.cli; print({'numpy', 'pandas', 'numba', 'jax', 'altair'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

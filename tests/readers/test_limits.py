@@ -25,7 +25,7 @@ def test_the_rows_of_a_gzip_are_counted_and_set_against_the_memory(folder, monke
     monkeypatch.setattr(limits, "memory_at_hand", lambda: 10**8)
     long_rows = (b"a" * 1000 + b",0,1\n") * 5000  # from which an estimate would fall far short
     path = folder(**{"visits.csv.gz": gzip.compress(HEADER + long_rows + b"a,0,1\n" * 10**6 + b"a,b,c,d,e\n")})
-    with pytest.raises(InputError, match=r"would take about 0.4 GB of memory to read, but there are 0.1 GB"):
+    with pytest.raises(InputError, match=r"would take about 0.5 GB of memory to read, but there are 0.1 GB"):
         read_cohort(path)
 
 

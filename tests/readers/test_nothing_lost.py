@@ -31,7 +31,7 @@ def test_every_file_and_column_is_listed_in_full(folder):
 
 
 @pytest.mark.parametrize(
-    "heading", ["Motor score", "MotorExam", "UPDRS III repeat", "updrs3_post", "UPDRS III.1", "P3", "NP3TOT", ""]
+    "heading", ["Motor score", "MotorExam", "UPDRS III repeat", "updrs3_post", "UPDRS III.1", "P3", "NP3TOT", "OFF", ""]
 )
 def test_an_unused_column_of_scores_stops_the_read(read, heading):
     text = f"id,month,updrs_3,{heading},age\nA,0,20,31,60\nA,6,22,35,60\n"
@@ -171,6 +171,7 @@ def test_the_encoding_is_named_and_can_be_given(read):
     text = "patient_id,visit_month,updrs_3\n北京01,0,10\n"
     assert "Windows-1252" in summarise(read(text.encode("gbk")))
     assert list(read(text.encode("gbk"), encoding="GBK").patients.index) == ["北京01"]
+    assert list(read("id,day,np3tot\n栗栗粉囱,0,1\n").patients.index) == ["栗栗粉囱"]
     assert "encoding" not in summarise(read(text))
     with pytest.raises(InputError, match="--encoding is 'chinois'"):
         read(text, encoding="chinois")

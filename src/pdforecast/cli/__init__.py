@@ -1,6 +1,7 @@
 """The command line: parse, call, print."""
 
 import gc
+import io
 import signal
 import sys
 from collections.abc import Callable
@@ -28,6 +29,8 @@ class _Messages:
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     gc.set_threshold(100_000)  # or the collector rescans the scientific libraries many times as they load
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a letter of a name
     try:
         with progress.listening(_Messages()):
             app()

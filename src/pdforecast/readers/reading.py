@@ -28,7 +28,7 @@ IGNORED, UNREADABLE = "left out by --ignore", "not read: "
 
 _CLINICAL = re.compile(r"^(visits|qs|dm)$|clinicaldata$|updrspart|^demographics|^participantstatus")
 """Files without which the rest would give another cohort, so that one which cannot be opened stops the run."""
-_CLINICAL_BYTES, _ASSAY_BYTES, _LABEL_BYTES, _VALUE_BYTES = 400, 30, 8, 40  # of memory for a row, and for a cell
+_CLINICAL_BYTES, _ASSAY_BYTES, _LABEL_BYTES, _VALUE_BYTES = 480, 30, 8, 40  # of memory for a row, and for a cell
 
 
 class Reading(ExitStack):

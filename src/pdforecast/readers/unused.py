@@ -26,7 +26,7 @@ from pdforecast.scale import MAXIMA, PARTS
 _NUMERAL = r"(?:iii|(?:iv|ii|i)(?![a-z])|[1-4](?!\d))"
 _NAMES_PART = re.compile(rf"(?:updrs|(?<![a-z])part|(?<![a-z])np)_?(?:part|pt|p)?_?{_NUMERAL}|updrs.*(?<!non_)motor")
 _LOOSELY = re.compile(
-    r"(?=.*(motor|p[1-4]|updrs(?!.*(tot|sum))))"
+    r"(?=(on|off)|.*(motor|p[1-4]|updrs(?!.*(tot|sum))))"
     r"((mds|updrs|motor|p[1-4]|scores?|total|sum|exam|examination|on|off|meds?|pre|post|\d+)_?)+"
 )
 _NOT_A_PART = re.compile(

@@ -58,7 +58,7 @@ def encoding_of(sample: bytes, name: str, options: Options, among: Sequence[str]
         return options.encoding
     # All of the sample must decode, but only its start need look like language: figures and signs never do.
     if found := charset_normalizer.from_bytes(sample, steps=1, chunk_size=32, cp_isolation=list(among)):
-        return found[0].encoding
+        return min(found, key=lambda match: match.encoding != "utf_8").encoding  # hardly ever valid by chance
     raise InputError(f"{name} is not readable text. Give its --encoding, or save it as CSV in UTF-8.")
 
 
