@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 import pdforecast
-from pdforecast.analysis.biomarkers.gain import _shuffled
+from pdforecast.analysis.biomarkers import gain
 from pdforecast.analysis.biomarkers.regression import Regression
 from pdforecast.analysis.biomarkers.screen import screen
 from pdforecast.data.targets import training_pairs
@@ -129,11 +129,19 @@ def test_other_test_patients_samples_do_not_reach_a_correction():
     assert before[own].any() and not np.allclose(before[fold == 1], after[fold == 1])
 
 
-def test_permutations_keep_within_their_groups():
-    patients, stratum = 10 + np.arange(60), np.arange(60) % 7
-    donors = _shuffled(patients, stratum, np.random.default_rng(0))
-    assert sorted(donors) == list(patients) and (donors != patients).mean() > 0.5
-    np.testing.assert_array_equal(stratum[donors - 10], stratum)
+def test_permutations_keep_within_their_groups(monkeypatch):
+    donors = []
+
+    def noting(errors, *arguments):
+        donors.append(np.column_stack([errors.patient, errors.assays.patient[errors.sample]]))
+        return cross_validate(errors, *arguments)
+
+    monkeypatch.setattr(gain, "cross_validate", noting)
+    cohort = cohort_of(*tables(7), "site")
+    gain.measure_gain(cohort, "ridge", 3, 0)
+    site, (patient, donor) = cohort.batches["site"].to_numpy(), np.vstack(donors[1:]).T
+    assert (site[patient] == site[donor]).all() and (patient != donor).mean() > 0.9
+    assert len(set(donors[1][:, 1])) == PATIENTS
 
 
 def test_the_clinical_forecast_of_a_paper_model_never_sees_assays(monkeypatch):
