@@ -72,6 +72,8 @@ def test_bad_data_is_refused_and_the_output_kept(cli, job, tmp_path, content, wo
         ("forecast model.zip data/visits.csv -o data/assays.csv", "give --force"),
         ("forecast model.zip data -o master.xlsx --force", "Name it master.csv"),
         ("forecast model.zip data -o f.csv --report f.pdf", "Name it f.html"),
+        ("convert data -o out.xlsx", "named like a file"),
+        ("forecast model.zip data -o f.csv.gz", "Name it f.csv."),
         ("fit data -o model.csv", "Name it model.zip"),
         ("fit data -o data", "is a folder"),
         ("fit data -o m.zip --model best", "no model called"),
@@ -102,6 +104,7 @@ def test_a_bad_request_changes_nothing(cli, job, monkeypatch, arguments, words):
         ("profile DATA -o .", "groups.csv"),
         ("convert DATA -o .", "assays.csv"),
         ("simulate -o . --patients 5", "truth.csv"),
+        ("simulate -o . --patients 5", "assays.csv"),
     ],
 )
 def test_a_users_file_is_replaced_only_by_force(cli, job, tmp_path, monkeypatch, arguments, name):

@@ -78,10 +78,10 @@ def test_convert_replaces_only_its_own_untouched_files(name, cli, folder):
     path = folder(clinic="id,month,updrs_3\n1,0,5\n")
     out = path / "out"
     assert [cli("convert", path, "-o", out)[0] for _ in range(2)] == [0, 0]
-    later = (out / "account.csv").stat().st_mtime + 60
+    earlier = (out / "account.csv").stat().st_mtime - 60  # as when a file is moved in
     for mine in (out / name, path / name):  # an edited output, and a file that was there first
         mine.write_text("my,own\n")
-        os.utime(mine, (later, later))
+        os.utime(mine, (earlier, earlier))
         status, _, err = cli("convert", path / "clinic.csv", "-o", mine.parent)
         assert (status, "would be overwritten" in err, mine.read_text()) == (2, True, "my,own\n")
 

@@ -93,6 +93,8 @@ def test_columns_that_nobody_asked_for_are_not_pickled(read):
 def test_demographics_on_a_row_of_their_own_or_at_baseline_are_kept(read):
     repeating = "record_id,redcap_repeat_instance,age,sex,visit_date,updrs_3\n1,,64,F,,\n1,1,,,2021-03-14,18\n"
     assert read(repeating).patients.to_numpy().tolist() == [[64, "female"]]
+    labelled = "Record ID,Event Name,Age,Sex,Date,UPDRS III\n1,Intake,64,F,,\n1,Visit 1,,,2021-03-14,18\n"
+    assert read(labelled).patients.to_numpy().tolist() == [[64, "female"]]
     screened = """
         id,event,date,age,sex,diagnosis,updrs_3
         A,Screening,2020-01-20,,,,19

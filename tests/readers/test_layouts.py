@@ -32,6 +32,8 @@ def headings(pattern, visits, parts=("UPDRS II", "UPDRS III")):
         headings("{}_{}", ["month_0", "month_12", "month_24"], ["updrs_2", "updrs_3"]) + BY_PART,
         headings("{}_{}", ["0_months", "12_months", "24_months"], ["updrs2", "updrs3"]) + BY_PART,
         headings("{}{}", ["BL", "Y1", "Y2"], ["UPDRS2", "UPDRS3"]) + BY_PART,
+        headings("{} {}", ["Baseline", "Year 1", "Year 2"], ["UPDRS 2", "UPDRS 3"]) + BY_PART,
+        "Follow-up:,24 months\n" + LONG,
         "Patient,Age,UPDRS II,,,UPDRS III,,\n,,BL,12m,24m,BL,12m,24m\n" + BY_PART,
         "Patient,Age,Baseline,,Month 12,,Month 24,\n,," + ",".join(["UPDRS II,UPDRS III"] * 3) + "\n" + BY_VISIT,
         "Title\n,,Baseline,,Year 1,,Year 2,\nPatient,Age," + ",".join(["Part II,Part III"] * 3) + "\n" + BY_VISIT,
@@ -59,6 +61,20 @@ def test_numbered_visits_without_dates_ask_for_their_months(read):
     with pytest.raises(InputError, match=r"row 2 \(V1\).*--events"):
         read(text)
     assert read(text, events={"V1": 0, "V2": 12, "V3": 24}).checksum() == read(LONG).checksum()
+
+
+def test_waves_are_not_weeks(read):
+    with pytest.raises(InputError, match="--events"):
+        read(headings("{} {}", ["w1", "w2", "w3"]) + BY_PART)
+
+
+def test_a_merged_heading_ends_before_what_is_about_the_patient(read):
+    cohort = read("Patient,Baseline,,Month 12,,\n,UPDRS III,MoCA,UPDRS III,MoCA,Age\nA,10,28,20,25,61\n")
+    assert cohort.with_covariates(["moca_baseline"]).patients.to_numpy().tolist() == [[61, 28]]
+
+
+def test_a_duration_in_months_is_not_taken_for_years(read):
+    assert read("id,month,updrs_3,Disease duration\n,,points,months\nA,0,10,30\n").patients.empty
 
 
 def test_a_slip_in_a_column_for_a_visit_names_the_row_and_the_visit(read):

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+import pdforecast
 from pdforecast.errors import InputError
 from pdforecast.readers import read_cohort
 from pdforecast.readers.account import summarise
@@ -31,7 +32,21 @@ def test_every_file_and_column_is_listed_in_full(folder):
 
 
 @pytest.mark.parametrize(
-    "heading", ["Motor score", "MotorExam", "UPDRS III repeat", "updrs3_post", "UPDRS III.1", "P3", "NP3TOT", "OFF", ""]
+    "heading",
+    [
+        "Motor score",
+        "MotorExam",
+        "UPDRS III repeat",
+        "updrs3_post",
+        "UPDRS III.1",
+        "P3",
+        "NP3TOT",
+        "OFF",
+        "",
+        "UPDRS III subtotal",
+        "UPDRS Teil 3",
+        "III OFF",
+    ],
 )
 def test_an_unused_column_of_scores_stops_the_read(read, heading):
     text = f"id,month,updrs_3,{heading},age\nA,0,20,31,60\nA,6,22,35,60\n"
@@ -46,6 +61,7 @@ def test_an_unused_column_of_scores_stops_the_read(read, heading):
     [
         *("UPDRS total", "updrs_totscore", "UPDRS II+III", "UPDRS I-III", "UPDRS III tremor", "updrs_3_change"),
         *("PIGD score", "Age at motor onset", "Non-motor score", "mds_updrs_3c1", "participant_age", "MoCA"),
+        *("total_updrs", "UPDRS I+II", "updrs_1a_total", "updrs3_min_since_dose", "TMT part 1", "UDysRS Part III"),
     ],
 )
 def test_other_numbers_do_not(read, heading):
@@ -77,6 +93,8 @@ def test_hidden_tabs_notes_and_other_measures_are_listed(workbook):
         Data=[HEADER, *visits("A")],
         Old=[HEADER, *visits("TEST")],
         Key=[["Variable", "Lowest", "Highest"], ["updrs_2", 0, 52], ["updrs_3", 0, 132]],
+        Summary=[["Visit", "n", "UPDRS III"], ["Baseline", 30, 20.5]],
+        Controls=[["patient_id", "visit_date", "age", "MoCA"], *visits("C")],
         Cognition=[["Nr", "Seen", "Words", "MoCA"], *visits("A")],
     )
     cohort = read_cohort(path)
@@ -84,6 +102,8 @@ def test_hidden_tabs_notes_and_other_measures_are_listed(workbook):
     assert cohort.account.query("status == 'skipped'").set_index("file")["reason"].to_dict() == {
         "clinic.xlsx [Old]": "a hidden tab",
         "clinic.xlsx [Key]": "not part of this cohort",
+        "clinic.xlsx [Summary]": "not part of this cohort",
+        "clinic.xlsx [Controls]": "not part of this cohort",
         "clinic.xlsx [Cognition]": "not part of this cohort",
     }
 
@@ -104,6 +124,33 @@ def test_tabs_for_each_part_or_each_visit_are_the_same_people(workbook):
     assert read_cohort(by_visit).visits.month.tolist() == [0, 6]
 
 
+def test_tabs_named_after_years_are_the_same_people_but_interleaved_months_are_not(workbook):
+    assert (
+        len(
+            read_cohort(
+                workbook(**{year: [HEADER, row] for year, row in zip(("2020", "2021"), visits(1), strict=True)})
+            ).visits
+        )
+        == 2
+    )
+    leeds, york = ([["id", "month", "updrs_3"], [1, start, 20], [1, start + 12, 22]] for start in (0, 1))
+    with pytest.raises(InputError, match="--shared-ids"):
+        read_cohort(workbook(Leeds=leeds, York=york))
+
+
+def test_a_date_against_a_count_of_months_stops_the_read(read):
+    with pytest.raises(InputError, match="row 3: month is 12, but its date, 2019-03-15, is 12 months before"):
+        read("id,month,date,updrs_3\nA,0,2020-03-15,20\nA,12,2019-03-15,22\n")
+
+
+def test_reports_in_the_folder_are_not_taken_for_lost_scores(tmp_path):
+    cohort = pdforecast.simulate_cohort(50, analytes=0).cohort
+    cohort.visit_table().to_csv(tmp_path / "clinic.csv", index=False)
+    for study in (pdforecast.profile(cohort), pdforecast.evaluate(cohort, "last")):
+        study.save(tmp_path)
+        assert read_cohort(tmp_path).checksum() == cohort.checksum()
+
+
 def test_one_id_at_two_sites_at_once_is_asked_about(folder):
     moved = "id,site,date,updrs_3\n1,A,2020-01-15,20\n1,A,2021-01-15,22\n1,B,2021-06-15,50\n"
     assert len(read_cohort(folder(visits=moved)).patients) == 1
@@ -121,6 +168,7 @@ def test_one_id_at_two_sites_at_once_is_asked_about(folder):
         (("Baseline", "Month 6", "Month 12"), "2019-01-15"),
         (("Baseline", "Month 6", "Month 12"), "2021-03-15"),
         (("V1", "V2", "V3"), "2019-01-15"),
+        (("Screening", "Baseline", "Follow-up 1"), "2019-01-15"),
     ],
 )
 def test_a_date_against_its_event_stops_the_read(read, events, last):

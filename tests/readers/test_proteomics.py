@@ -23,11 +23,12 @@ def test_ppmis_projects_are_kept_apart_each_on_its_scale(folder):
     mixed = PROJECT + (
         "1,Male,BL,Cerebrospinal Fluid,100-2_3,7.5,log2 RFU,P2,177\n"
         "1,Male,BL,Serum,NfL,8,pg/ml,,152\n1,Male,BL,Serum,NfL,10,pg/ml,,152\n"
+        "2,Male,BL,Serum,NfL,-999,pg/ml,,152\n2,Male,BL,Cerebrospinal Fluid,100-2_3,999,log2 RFU,P2,177\n"
         "2,Male,BL,Serum,NfL,below detection limit,pg/ml,,152\n2,Male,BL,DNA,ApoE,e3/e4,,,118\n"
     )
     files = {
         "Project_151_1_of_7_Batch_Corrected": corrected,
-        "Project_151_1_of_7": corrected.replace("6.5", "6.9"),
+        "Project_151_1_of_6_02Jan2026": corrected.replace("6.5", "6.9"),
         "Current_Biospecimen_Analysis_Results_01Jan2026": mixed,
         "Current_Biospecimen_Analysis_Results_01Jan2025": mixed.replace("7.5", "1"),
     }
@@ -68,7 +69,9 @@ def test_somascan_gives_study_samples_and_human_proteins(folder):
     rows = ["^HEADER", "!Version,1.2", "^COL_DATA", f"!Name,{','.join(reagents)}", "^ROW_DATA", f"!Name,{about}"]
     rows += ["^TABLE_BEGIN", *(f",,,,,{name},{labels}" for name, labels in reagents.items()), f"{about},,,,"]
     rows += ["Set1,s1,Sample,CSF,1.1,,40.5,2,3", "Set1,s2,Calibrator,CSF,1,,50,2,3"]
-    cohort = read_cohort(folder(visits=VISITS, samples=SAMPLES, **{"a.adat": "\n".join(rows).replace(",", "\t")}))
+    cohort = read_cohort(
+        folder(visits=VISITS, samples=SAMPLES, **{"a.adat": "\n".join([*rows, "", ""]).replace(",", "\t")})
+    )
     assert cohort.assay_table().to_numpy().tolist() == [
         ["A", 0, "NEFL_100-1_CSF", 40.5, "protein", "P07196", "linear", "Set1"]
     ]
@@ -80,6 +83,7 @@ def test_somascan_gives_study_samples_and_human_proteins(folder):
         {"proteinGroups.txt": "Protein IDs,LFQ intensity s1,LFQ intensity s2,Decoy\nP1,500,0,\nP2,9,9,+\n"},
         {
             "report.pg_matrix.tsv": "Protein.Group,Genes,s1.raw,s2.raw\nP1,G,500,\n",
+            "report.protein_description.tsv": "Protein.Id,Gene,Sequence\nP1,G,AAK\n",
             "report-lib": "Precursor.Id,Precursor.Mz,Product.Mz,Protein.Group\nAK2,400,200,P1\n",
         },
         {
@@ -91,19 +95,22 @@ def test_somascan_gives_study_samples_and_human_proteins(folder):
     ids=["MaxQuant", "DIA-NN", "FragPipe"],
 )
 def test_search_engines_give_their_proteins_alone(folder, files):
-    assert measured(read_cohort(folder(visits=VISITS, samples=SAMPLES, **files))) == {("A", "P1"): (500, "linear")}
+    cohort = read_cohort(folder(visits=VISITS, samples=SAMPLES, **files))
+    assert measured(cohort) == {("A", "P1"): (500, "linear")}
+    assert not cohort.account["reason"].str.contains("not read").any()
 
 
 def test_genes_that_became_one_date_stop_the_read(folder):
-    genes = "protein,s1,s2\n1-Mar,100,110\n{},900,950\n"
+    genes = "Gene,s1,s2\n1-Mar,100,110\n{},900,950\n"
     assert read_cohort(folder(visits=VISITS, samples=SAMPLES, proteins=genes.format("APOE"))).assays.values.size == 4
-    with pytest.raises(InputError, match="row 3: protein is '1-Mar', as in an earlier row"):
+    with pytest.raises(InputError, match="row 3: Gene is '1-Mar', as in an earlier row"):
         read_cohort(folder(proteins=genes.format("1-Mar")))
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
     [
+        ("Project_1_rerun", PROJECT + "1,,BL,CSF,x,6,NPX,,1\n"),
         ("b.adat", "^HEADER\n\n"),
         ("Project_9000_NPX.parquet", "cut short"),
         ("Project_9000_NPX", "SampleID,OlinkID,NPX\nnobodys,OID20001,1\n"),
@@ -119,7 +126,7 @@ def test_an_assay_file_that_cannot_be_read_blocks_nothing_else(folder, name, con
     with pytest.raises(InputError, match=f"{name}.*--ignore"):
         pdforecast.biomarkers(cohort)
     with pytest.raises(InputError, match=name):
-        read_cohort(path, path / line.file)
+        read_cohort(path, [path / "Project_1.csv", path / line.file])
 
 
 @pytest.mark.parametrize("heading", ["CSF volume (uL)", "amount"])

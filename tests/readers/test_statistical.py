@@ -1,5 +1,7 @@
 """Value labels, dates and text in SAS, SPSS and Stata files."""
 
+import re
+
 import pandas as pd
 import pyreadstat
 import pytest
@@ -36,6 +38,7 @@ def test_labels_give_ids_times_and_totals(stored, kind, months):
         ({code + 1: f"{code}: {word}" for code, word in enumerate(RATINGS)}, [0, 13]),
         (dict(enumerate(["None", *RATINGS[1:]], 1)), [0, 13]),
         (dict(enumerate(RATINGS)), [13, 26]),
+        (dict(enumerate(["None", "Mild", "Moderate", "Severe", "Very severe"])), [13, 26]),
         (dict(enumerate(["keine", "sehr leicht", "leicht", "mittel", "schwer"])), [13, 26]),
     ],
 )
@@ -47,10 +50,34 @@ def test_labels_give_ratings(stored, labels, totals):
     assert read_cohort(path).visits.scores[:, 1].tolist() == totals
 
 
-def test_codes_whose_labels_state_no_time_are_not_taken_for_months(stored):
-    labels = {"month": {0: "Baseline", 1: "First follow-up"}}
-    with pytest.raises(InputError, match="row 2: month is 'First follow-up'"):
-        read_cohort(stored("sav", {"id": [1, 1], "month": [0, 1], "updrs_3": 5}, variable_value_labels=labels))
+@pytest.mark.parametrize(
+    ("column", "codes", "labels", "shown"),
+    [
+        ("month", [0, 1], {0: "Baseline", 1: "First follow-up"}, "code 1 (First follow-up)"),
+        ("updrs_3", [5, 99], {99: "Refused"}, "Refused"),
+        ("updrs_2_1", [1, 2], {1: "Normal", 5: "Severe"}, "code 2 (no label)"),
+    ],
+)
+def test_codes_whose_labels_give_no_value_stop_the_read(stored, column, codes, labels, shown):
+    path = stored(
+        "sav", {"id": 1, "month": [0, 6], "updrs_3": 5} | {column: codes}, variable_value_labels={column: labels}
+    )
+    with pytest.raises(InputError, match=re.escape(f"row 2: {column} is '{shown}'")):
+        read_cohort(path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "months"),
+    [({0: "Start", 1: "Safety", 12: "Final"}, [0, 1, 12]), ({10: "V1 (baseline)", 20: "V2 (6 months)"}, [0, 6])],
+)
+def test_months_are_their_codes_unless_their_labels_state_others(stored, labels, months):
+    path = stored("sav", {"id": 1, "month": list(labels), "updrs_3": 5}, variable_value_labels={"month": labels})
+    assert read_cohort(path).visits.month.tolist() == months
+
+
+def test_a_code_among_years_of_birth_does_not_make_them_days(stored):
+    path = stored("dta", {"id": [1, 2], "date": "2020-07-01", "birth_year": [1945, 9999], "updrs_3": 5})
+    assert read_cohort(path, missing=[9999]).patients["age"].dropna().tolist() == [75]
 
 
 @pytest.mark.parametrize(

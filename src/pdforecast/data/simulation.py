@@ -10,18 +10,19 @@ import pandas as pd
 from numpy.random import Generator
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.data.assays import LINEAR, PEPTIDE, Assays
+from pdforecast.data.assays import ANALYTE_COLUMNS, LINEAR, PEPTIDE, Assays
 from pdforecast.data.cohort import SIMULATED, SOURCE, Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.output import Destination, Kind, Output, table_output, write_files
-from pdforecast.output.kinds import CSV
+from pdforecast.output.kinds import CSV, has_header
 from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 
 MOST_VISITS = 5_000_000
 MOST_ASSAY_VALUES = 1_000_000_000
 PEPTIDES_PER_PROTEIN = 4
+_ASSAY_HEADER = ("patient_id", "visit_month", "analyte", "value", *ANALYTE_COLUMNS)
 
 # Parts I to IV, on the square-root scale.
 _CASE_LEVEL, _CONTROL_LEVEL = np.array([2.3, 2.3, 4.5, -0.5]), np.array([1.6, 0.3, 0.9, -2.0])
@@ -46,10 +47,9 @@ class Simulation:
         write_files(self.files(folder), force=force)
 
     def files(self, folder: Destination) -> dict[Path, Output]:
-        visits = Path(folder, "visits.csv")
-        kind = Kind("simulated table", CSV, lambda _: _is_simulated(visits))
+        kind = Kind("simulated table", CSV, _is_simulated)
         return {
-            visits: Output(self.cohort.visit_table(), kind),
+            Path(folder, "visits.csv"): Output(self.cohort.visit_table(), kind),
             Path(folder, "assays.csv"): Output(self.cohort.assay_table(), kind),
             Path(folder, "truth.csv"): table_output(self.truth.round(3), kind.noun),
         }
@@ -88,11 +88,11 @@ def simulate_cohort(
     return Simulation(cohort, _truth_table(cohort, people, course, planted), planted)
 
 
-def _is_simulated(visits: Path) -> bool:
-    if not visits.is_file():
-        return False
-    with visits.open("rb") as file:
-        return {SIMULATED.encode() in line for line in islice(file, 1, None)} == {True}
+def _is_simulated(table: Path) -> bool:
+    """Every row names the simulated source or a simulated protein. There are no assays without analytes."""
+    with table.open("rb") as file:
+        marks = {SIMULATED.encode() in line or b",SIM0" in line for line in islice(file, 1, None)}
+    return marks == {True} or (not marks and has_header(table, _ASSAY_HEADER))
 
 
 def _check_size(patients: int, analytes: int, biomarker: float, controls: float, visits: int | None) -> None:

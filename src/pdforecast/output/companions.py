@@ -1,4 +1,4 @@
-"""A page ends with the names and digests of the files written with it, so that the next run knows its own."""
+"""A page or an account ends with the digests of the files written with it, so that the next run knows its own."""
 
 import hashlib
 import os
@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-_ENTRY = re.compile(rb"<!-- written with ((?:\w+/)?[\w.%~-]+) ([0-9a-f]{64}) -->")
+DIGESTS = "digests"  # the column of a table that holds the list
+
+_ENTRY = re.compile(rb"written with ((?:\w+/)?[\w.%~-]+) ([0-9a-f]{64})")
 _LIST_WITHIN = 2**16  # bytes from the end
 
 
 def companion_list(page: Path, drafts: Mapping[Path, Path]) -> str:
     """`drafts` gives, for the place of each companion, the file that holds its content now."""
-    return "".join(
-        f"\n<!-- written with {quote(path.relative_to(page.parent).as_posix())} {_digest(draft)} -->"
+    return "; ".join(
+        f"written with {quote(path.relative_to(page.parent).as_posix())} {_digest(draft)}"
         for path, draft in drafts.items()
     )
 

@@ -26,19 +26,26 @@ class Kind(NamedTuple):
     recognises: Callable[[Path], bool]
 
     def check_name(self, path: Path) -> None:
-        suffix = path.suffix.lower()
-        if suffix[1:] in _FORMATS.split() and suffix not in self.suffixes:
+        if _promises_format(path.parent) and not path.parent.exists():
+            raise InputError(
+                f"{path.parent} would be a folder, but is named like a file. Leave out {path.parent.suffix}."
+            )
+        if _promises_format(path) and path.suffix.lower() not in self.suffixes:
             usual = self.suffixes[0]
             raise InputError(
                 f"{path} ends in {path.suffix}, but a {self.noun} is written as {usual[1:].upper()}. "
-                f"Name it {path.with_suffix(usual)}."
+                f"Name it {path.with_name(path.stem.removesuffix(usual) + usual)}."
             )
 
 
 class Output(NamedTuple):
     content: pd.DataFrame | str | bytes  # a table becomes CSV
     kind: Kind
-    companions: tuple[Path, ...] = ()  # of a page: the files beside or below it that last as long as it does
+    companions: tuple[Path, ...] = ()  # the files beside or below it that last as long as it does
+
+
+def _promises_format(path: Path) -> bool:
+    return path.suffix.lower()[1:] in _FORMATS.split()
 
 
 def table_output(table: pd.DataFrame, noun: str = "table") -> Output:

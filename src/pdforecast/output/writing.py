@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdforecast import progress
 from pdforecast.errors import InputError
-from pdforecast.output.companions import companion_list, untouched_companions
+from pdforecast.output.companions import DIGESTS, companion_list, untouched_companions
 from pdforecast.output.kinds import Kind, Output
 from pdforecast.output.tables import write_csv
 
@@ -25,7 +25,7 @@ def write_files(files: Mapping[Path, Output], inputs: Iterable[Path] = (), force
     """
     inputs = [path for path in inputs if path.exists()]
     with _explaining(next(iter(files))):
-        pages = [path for path, output in files.items() if isinstance(output.content, str)]
+        pages = [path for path, output in files.items() if isinstance(output.content, str) or output.companions]
         ours = {each for page in pages for each in untouched_companions(page)}
     for path, output in files.items():
         check_outputs({path: output.kind}, inputs, force or path in ours)
@@ -119,11 +119,17 @@ def _copy_permissions(original: Path, twin: Path) -> None:
         shutil.copymode(original, twin)
 
 
-def _write(content: pd.DataFrame | str | bytes, ending: str, file: BinaryIO) -> None:
+def _write(content: pd.DataFrame | str | bytes, companions: str, file: BinaryIO) -> None:
+    """The list of companions goes into a table's last cell, or a comment that ends a page."""
     if isinstance(content, pd.DataFrame):
+        if companions:
+            content = content.reindex(range(len(content) or 1))
+            content[DIGESTS] = pd.Series({len(content) - 1: companions})
         write_csv(content, file)
+    elif isinstance(content, str):
+        file.write((f"{content}\n<!-- {companions} -->" if companions else content).encode())
     else:
-        file.write((content + ending).encode() if isinstance(content, str) else content)
+        file.write(content)
     file.flush()
     os.fsync(file.fileno())
 

@@ -40,7 +40,7 @@ _SPELLINGS = {
     "visit_week": _elapsed("week"),
     "visit_year": _elapsed("year"),
     DATE: "infodt qsdtc date_of_visit exam_date assessment_date sample_date collection_date date",
-    EVENT: "event_id redcap_event_name event_name clinical_event visit_name visit timepoint time",
+    EVENT: "event_id redcap_event_name event_name clinical_event visit_name visit timepoint time visit_no visit_number",
     STATE: "upd23b_clinical_state_on_medication pdstate medication_state med_state clinical_state "
     "motor_state on_off on_off_state on_or_off upd23b",
     "pd_treatment": "pdtrtmnt upd23a_medication_for_pd upd23a on_pd_medication",
@@ -82,10 +82,12 @@ _KNOWN = {
 _LOOSE = 100  # the rank of a name that only fits a pattern
 
 _UNIT = re.compile(r"[(\[]\s*(points?|pts|years?|yrs|0\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]", re.I)
+_MEDICATION = "(?:meds?|medication|state)?"
 _FILLER = "(?:total|tot|score|summary|sum|motor|meds?|medication|state)*"
 _PART = re.compile(
-    rf"(?:(on|off)?(?:mds)?updrs(?:part|pt|p)?|(?:mds)?part)(iv|i{{1,3}}|[1-4]){_FILLER}(on|off)?{_FILLER}"
+    rf"(?:(?:{_MEDICATION}(on|off){_MEDICATION})?(?:mds)?updrs(?:part|pt|p)?|(?:mds)?part)(iv|i{{1,3}}|[1-4]){_FILLER}(on|off)?{_FILLER}"
 )
+_SUM = re.compile(r"i\s*[+&/,–-]\s*i", re.I)  # without its sign, I+II would be III
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 _VISIT_DATE = re.compile(r"(?=.*(visit|exam|assess|updrs))(?!.*(next|last|first|base|enrol|prev|entry)).*(date|dt$)")
 _STATE_QUESTION = re.compile(r".*onoroff(state)?|.*patientsclinicalstate.*|(mds)?updrs(part)?(3|iii)?(med)?state")
@@ -102,7 +104,7 @@ def role_of(name: str) -> tuple[str, int] | None:
         return known
     if _STATE_QUESTION.fullmatch(key(bare)):
         return STATE, _LOOSE
-    if part := _PART.fullmatch(key(bare)):
+    if (part := _PART.fullmatch(key(bare))) and not _SUM.search(bare):
         state = part[1] or part[3]
         role = f"updrs_{_NUMERALS.get(part[2], part[2])}" + (f"_{state}" if state else "")
         return (role, _LOOSE) if role in SECTIONS else None

@@ -14,7 +14,7 @@ _UNIT = "m|mo|months?|days?|w|wks?|weeks?|y|yrs?|years?"  # not d, which ends it
 _NUMBER = r"\d+(?:\.\d+)?"
 _VISIT = re.compile(
     rf"(?=((?:(?<![a-z])(?:bl|baseline|screening|(?:{_UNIT}|v|visit|t|fu|follow.?up)[ _.-]?{_NUMBER})"
-    rf"|(?<!\d){_NUMBER}[ _-]?(?:{_UNIT}))(?![a-z\d])))",
+    rf"|(?<!\d){_NUMBER}[ _-]?(?:{_UNIT})(?![ _.-]?\d))(?![a-z\d])))",  # not the 3 of `UPDRS 3 year 1`
     re.I,
 )
 
@@ -34,9 +34,11 @@ def month_named(event: str) -> float | None:
 
 
 def number_named(event: str) -> float | None:
-    """The place in a series that a name such as `V3` or `visit_3_arm_1` states. 99 and the like are codes."""
-    found = re.fullmatch(r"(?:v|visit)?0?([1-4]?\d)(?:arm\d+)?", key(event))
-    return float(found[1]) if found and "." not in event else None
+    """The place in a series that a name such as `V3` or `follow_up_2_arm_1` states. 99 and the like are codes."""
+    if (month := month_named(event)) is not None:
+        return {SCREENING_MONTH: 0.0, 0.0: 1.0}.get(month)  # visit 1 may be either
+    found = re.fullmatch(r"(v|visit|t|wave|fu|followup)?0?([1-4]?\d)(?:arm\d+)?", key(event))
+    return float(found[2]) + (found[1] in ("fu", "followup")) if found and "." not in event else None
 
 
 def visits_named_in(heading: str) -> Iterator[tuple[str, str]]:

@@ -65,7 +65,8 @@ class Reading(ExitStack):
     def _open_deeper(self, folder: Path, wanted: Callable[[Sheet], bool]) -> list[Sheet]:
         """A study's download may be filed by topic, or lie zipped."""
         filed = list_folder(folder, "*/*", "*/*/*")
-        if any("mdsupdrspart" in key(path.name) for path in filed):
+        zipped = not self._zips.keys().isdisjoint([folder, *folder.parents])
+        if zipped or any("mdsupdrspart" in key(path.name) for path in filed):
             for name in {path.parent.relative_to(folder).as_posix() for path in filed}:
                 self.left_out.pop(name, None)
             return self._open_all([path for path in filed if not path.is_dir()], folder)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -15,26 +14,32 @@ from pdforecast.readers.clinical.identities import patient_ids
 from pdforecast.readers.columns import PATIENT, SCORES, TIMES, role_of
 from pdforecast.readers.formats.plain import VISITS
 from pdforecast.readers.items import HIGHEST_RATING, SECTIONS
-from pdforecast.readers.names import words
+from pdforecast.readers.names import some, words
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.cells import parse_numbers, parse_text
 from pdforecast.readers.tables.dates import parse_date
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MAXIMA, PARTS
+from pdforecast.scale import MAXIMA, MOTOR, PARTS
 
-_NUMERAL = r"(?:iii|(?:iv|ii|i)(?![a-z])|[1-4](?!\d))"
-_NAMES_PART = re.compile(rf"(?:updrs|(?<![a-z])part|(?<![a-z])np)_?(?:part|pt|p)?_?{_NUMERAL}|updrs.*(?<!non_)motor")
-_LOOSELY = re.compile(
-    r"(?=(on|off)|.*(motor|p[1-4]|updrs(?!.*(tot|sum))))"
-    r"((mds|updrs|motor|p[1-4]|scores?|total|sum|exam|examination|on|off|meds?|pre|post|\d+)_?)+"
+_NUMERAL = r"(iii|(?:iv|ii|i)(?![a-z])|[1-4](?!\d))"
+_PART = r"(?:part[ei]*|teil|deel|section|pt|p)"
+_NAMES_PART = re.compile(rf"(?:(?:updrs|^mds|^np)_?{_PART}?|^{_PART}|^(?=iii))_?{_NUMERAL}")
+_MOTOR = re.compile(
+    r".*updrs.*(?<!non_)motor.*|motor.*part.*|(?=.*(motor|(^|_)(on|off)(_|$)))"
+    r"((mds|updrs|motor|scores?|(sub)?total|sub(scale|score)|sum|exam|examination|section|on|off|meds?|pre|post|\d+)_?)+"
 )
 _NOT_A_PART = re.compile(
-    r"(^|_)(tremor|pigd|axial|brady\w*|rigid\w*|gait|sub\w*|left|right|change|delta|diff\w*|slope|percent\w*|pct"
-    r"|improvement|response|mean|predicted|true|date|time|hours|minutes|mins|rater|examiner|items|missing)(_|$)"
-    r"|[a-z_](i|ii|1|2)_?(to|and|plus)?_?(iii|iv)(_|$)|(1_?2_?3|2_3|1_3|1_4)_(total|sum)|3_?[abc]\d?(_|$)|4_[136]_?[a-z]"
+    r"(^|_)(tremor|td|pigd|axial|appendicular|upper|lower|limbs?|left|right|brady\w*|akine\w*|rigid\w*|gait|speech"
+    r"|change|chg|delta|diff\w*|slope|percent\w*|pct|improvement|response|mean|average|median|sd|predicted|true"
+    r"|rate|annual\w*|z|date|(time|rater|examiner)(?!_\d)|hours|awake|minutes|mins?|duration|dose|age|id|complete"
+    r"|asym\w*|lateral\w*|bulbar|midline|posture|missing|count|n|row"
+    r"|mo_?ca|mmse|ledd|weight|height|bmi)(_|$)"
+    r"|(i|1|2)_(to_|and_|plus_)?(ii|iii|iv)(_|$)"
+    r"|(1_?2_?3|2_3|1_3|1_4)_(total|sum)|(1_?[ab]|3_?[abc]\d?)(_|$)|4_[136]_?[a-z]"
 )
-"""Subscores, sums of parts, derived figures and the form's unscored questions."""
+"""Subscores, derived figures, other scales, sums of parts and the form's unscored questions."""
+_NUMERALS = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 
 
 def check_unused(clinical: Clinical, reading: Reading, ids: pd.Index, visits: Visits) -> None:
@@ -42,9 +47,9 @@ def check_unused(clinical: Clinical, reading: Reading, ids: pd.Index, visits: Vi
     tables = [table for table, _ in clinical.exams]
     if clinical.free_form:
         for table in [*tables, *clinical.companions]:
-            for column in _suspects(table, tables):
-                if _holds_scores(table, column) and not _repeats_scores(table, column, ids, visits):
-                    raise _unread_column(table.sheet, column)
+            suspects = (column for column in _suspects(table, tables) if _holds_scores(table, column))
+            if unread := [column for column in suspects if not _repeats_scores(table, column, ids, visits)]:
+                raise _unread_columns(table.sheet, unread)
     paths = {table.sheet.path for table in tables}
     any_file = clinical.free_form and not any(table.sheet.is_named(VISITS) for table in tables)
     for sheet in reading.unused():
@@ -67,7 +72,7 @@ def _suspects(table: Table, tables: list[Table]) -> Iterator[str]:
         if (role := role_of(heading)) and role[0] in table.options.columns:  # the user chose another
             continue
         unnamed = heading == f"column {position + 1}" and position in beside_scores
-        if _is_named_like_scores(heading) or unnamed or (not role and any(column not in other for other in others)):
+        if _part_named(heading) or unnamed or (_could_be_any(heading) and any(column not in other for other in others)):
             yield column
 
 
@@ -76,10 +81,20 @@ def _has_other_patients_and_parts(other: Table, table: Table) -> bool:
     return has_more and not patient_ids(other).categories.isin(patient_ids(table).categories).any()
 
 
-def _is_named_like_scores(heading: str) -> bool:
+def _part_named(heading: str) -> str | None:
+    """The part that a heading may well stand for."""
     name = words(heading)
-    is_part = (role := role_of(heading)) is not None and role[0] in SECTIONS
-    return is_part or (bool(_NAMES_PART.search(name) or _LOOSELY.fullmatch(name)) and not _NOT_A_PART.search(name))
+    if (role := role_of(heading)) and role[0] in SECTIONS:
+        return role[0]
+    if _NOT_A_PART.search(name):
+        return None
+    if found := _NAMES_PART.search(name):
+        return f"updrs_{_NUMERALS.get(found[1], found[1])}"
+    return PARTS[MOTOR] if _MOTOR.fullmatch(name) else None
+
+
+def _could_be_any(heading: str) -> bool:
+    return not role_of(heading) and not _NOT_A_PART.search(words(heading))
 
 
 def _numbers(table: Table, column: str) -> Floats:
@@ -103,24 +118,29 @@ def _repeats_scores(table: Table, column: str, ids: pd.Index, visits: Visits) ->
 
 
 def _looks_like_visits(sheet: Sheet, reading: Reading, ids: pd.Index | None) -> bool:
-    """It has scores by name or, if the cohort's `ids` are given, dated small numbers about other people."""
-    named = [column for column in sheet.columns if column in SCORES or _is_named_like_scores(sheet.heading(column))]
+    """It has scores by name or, for a tab beside the cohort's `ids`, small numbers about other people over time."""
+    named = [column for column in sheet.columns if column in SCORES or _part_named(sheet.heading(column))]
     if not named and ids is None:
         return False
-    with suppress(InputError):  # what cannot be loaded is listed as not used
-        table = reading.peek(sheet, named if ids is None else None)
-        if any(
-            _holds_scores(table, column) or (column in SCORES and np.isfinite(_numbers(table, column)).any())
-            for column in named
-        ):
-            return True
-        if ids is not None:
-            texts = {column: parse_text(cells).categories for column, cells in table.cells.items()}
-            people = [texts[PATIENT]] if PATIENT in texts else list(texts.values())[:2]
-            timed = sheet.has_any(TIMES) or any(map(_are_dates, texts.values()))
-            strangers = not any(2 * each.isin(ids).sum() > len(each) for each in people)
-            return timed and strangers and any(_holds_scores(table, column) for column in list(texts)[2:])
-    return False
+    try:
+        table = reading.peek(sheet)
+    except InputError:  # it is listed as not used
+        return False
+    keys = [parse_text(cells).categories for cells in list(table.cells.values())[:3]]
+    if PATIENT not in sheet and (not keys or next(iter(sheet.columns)) in {*TIMES, *SCORES} or _are_dates(keys[0])):
+        return False  # a summary, a log or a dictionary
+    timed = sheet.has_any(TIMES) or any(_are_dates(texts) or "0" in texts for texts in keys[1:])
+    if any(
+        _holds_scores(table, column) or (column in SCORES and np.isfinite(_numbers(table, column)).any())
+        for column in named
+    ):
+        return timed or ids is not None
+    if ids is None or not timed:
+        return False
+    people = [table.text(PATIENT).categories] if PATIENT in sheet else keys
+    unknown = [column for column in list(table.cells)[2:] if _could_be_any(sheet.heading(column))]
+    strangers = not any(2 * each.isin(ids).sum() > len(each) for each in people)
+    return strangers and any(_holds_scores(table, column) for column in unknown)
 
 
 def _are_dates(texts: pd.Index) -> bool:
@@ -128,12 +148,14 @@ def _are_dates(texts: pd.Index) -> bool:
     return bool(2 * sum(dated) > len(dated))
 
 
-def _unread_column(sheet: Sheet, column: str) -> InputError:
-    heading = sheet.heading(column)
+def _unread_columns(sheet: Sheet, columns: list[str]) -> InputError:
+    headings = [sheet.heading(column) for column in columns]
+    part = _part_named(headings[0]) or next((part for part in PARTS if part not in sheet), PARTS[MOTOR])
+    others = f", and so do {some(headings[1:])}" if headings[1:] else ""
     return InputError(
-        f"{sheet.name} has a column {heading!r} that looks like scores, but was not read. Its columns are "
-        f"{sheet.outline}. Say which part it is, as in --columns {_quoted(f'updrs_3={heading}')}, or leave it out "
-        f"with --ignore {_quoted(heading)}."
+        f"{sheet.name} has a column {headings[0]!r} that looks like scores but was not read{others}. Its columns are "
+        f"{sheet.outline}. Say what it holds, as in --columns {_quoted(f'{part}={headings[0]}')}, or leave it out "
+        f"with --ignore {_quoted(','.join(headings))}."
     )
 
 

@@ -42,7 +42,7 @@ def find_assays(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     others = [sheet for sheet in sheets if not any(holds(sheet) for holds, _ in PLATFORMS.values())]
     platforms = [sheet for sheet in sheets if sheet not in others]
     of_ppmi = [sheet for sheet in platforms if sheet.stem.startswith("ppmi") or biospecimen.holds(sheet)]
-    listed = any(map(is_sample_sheet, reading.sheets))
+    listed = not platforms and any(map(is_sample_sheet, reading.sheets))  # a platform writes many lists of proteins
     return _without_twins(
         [sheet for sheet in platforms if sheet not in of_ppmi]  # whose dates may tell batches apart
         + newest(of_ppmi)
@@ -65,7 +65,8 @@ def _candidates(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
 
 def _is_likely(sheet: Sheet, listed: bool) -> bool:
     """Any table could be a wide one, so its name must say so. `group_key` marks Kaggle's test files."""
-    named = TELLING_NAME.search(key(sheet.tab) or sheet.stem) and not sheet.stem.endswith(("samples", "samplesheet"))
+    name = key(sheet.tab) if sheet.name.endswith("]") else sheet.stem  # a workbook's only tab goes by the file
+    named = TELLING_NAME.search(name) and not sheet.stem.endswith(("samples", "samplesheet"))
     placed = Samples.can_place(sheet) or (listed and PATIENT not in sheet)
     return placed and "groupkey" not in sheet and (long.holds(sheet) or (bool(named) and wide.holds(sheet)))
 
@@ -74,7 +75,7 @@ def _without_twins(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
     """A study may give one project both long and as a matrix, or both with and without batch correction."""
 
     def project(sheet: Sheet) -> str:
-        return re.sub(r"matrix|batchcorrected", "", sheet.stem)
+        return re.sub(r"matrix|batchcorrected|\dof\d|\d\d[a-z]{3}20\d\d$", "", sheet.stem)
 
     def rank(sheet: Sheet) -> tuple[bool, bool]:
         return "batchcorrected" not in sheet.stem, "matrix" in sheet.stem

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import LINEAR, LOG2, Assays
-from pdforecast.readers.assays.matrix import Measurements, assemble_rows, describe_analytes
+from pdforecast.readers.assays.matrix import Measurements, assemble_rows, describe_analytes, read_values
 from pdforecast.readers.assays.samples import SAMPLE_COLUMNS, TISSUE, Samples, project_named
 from pdforecast.readers.assays.scales import HIGHEST_LOG2
 from pdforecast.readers.clinical.identities import labels
@@ -30,10 +30,12 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     placed = samples.of_rows(sample_rows)
     values, unread = table.try_numbers(_VALUE, lambda _: None)
     table.drop(unread, "not a number, such as a genotype or a remark on the limit of detection")
-    values = np.where(table.kept, values, np.nan).astype(np.float32)
+    table.drop(np.isin(values, (-99, -999, -9999)), "a code for a missing value")
+    values = read_values(table, _VALUE)
     tests, test = table.grouped_by([_TEST, _UNITS, _PROJECT])
     linear = _are_linear(tests, test, values)
     values[linear[test] & (values <= 0)] = np.nan
+    table.drop(~linear[test] & (np.abs(values) > HIGHEST_LOG2), "too large for its test's log2 scale")
     analytes = describe_analytes(_names(tests), tests.text(_TEST), "").assign(scale=np.where(linear, LINEAR, LOG2))
     return assemble_rows(table, Measurements(placed, analytes, sample, test, values, table.place), average=True)
 
@@ -47,8 +49,8 @@ def _names(tests: Table) -> pd.Series:
 
 
 def _are_linear(tests: Table, test: Ints, values: Floats) -> Bools:
-    """A unit such as pg/ml makes amounts. Where it says log or NPX, or nothing, the values must bear that out."""
+    """A unit such as pg/ml makes amounts, and log or NPX logarithms. Without one, the values decide."""
     typical = pd.Series(values).groupby(test).median().reindex(range(len(tests))).to_numpy()
     signed = np.bincount(test, values < 0, len(tests)) > 0.05 * np.bincount(test, minlength=len(tests))
-    amount = tests.text(_UNITS).notna() & ~tests.matches(_UNITS, "log|npx")
-    return ~signed & (amount | (typical > HIGHEST_LOG2))
+    amount = np.where(tests.text(_UNITS).isna(), typical > HIGHEST_LOG2, ~tests.matches(_UNITS, "log|npx"))
+    return amount & ~signed

@@ -4,7 +4,7 @@ from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import Contradiction, InputError
 from pdforecast.readers.assays import KAGGLE, TELLING_NAME, find_assays, read_sheet
-from pdforecast.readers.assays.joining import join_assays
+from pdforecast.readers.assays.joining import Disagreement, join_assays
 from pdforecast.readers.assays.samples import Samples
 from pdforecast.readers.formats.plain import ASSAYS
 from pdforecast.readers.reading import UNREADABLE, Reading, TableSource
@@ -58,7 +58,14 @@ def read_found(sheets: list[Sheet], samples: Samples, reading: Reading, editable
             if sheet.is_named(ASSAYS, *KAGGLE) or (editable and isinstance(error, Contradiction)):
                 raise InputError(f"{error} To go on without the assays, give --assays none.") from error
             reading.leave_out(sheet, f"{LEFT_OUT}{error}")
-    return join_assays(read, samples.calendar.ids)
+    while True:
+        try:
+            return join_assays(read, samples.calendar.ids)
+        except Disagreement as error:
+            if editable or error.sheet.is_named(*KAGGLE):
+                raise
+            reading.leave_out(error.sheet, f"{LEFT_OUT}{error}")
+            del read[error.sheet]
 
 
 def require_all_assays(cohort: Cohort) -> None:

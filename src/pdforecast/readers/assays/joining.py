@@ -6,9 +6,15 @@ import pandas as pd
 from pdforecast.arrays import Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.batches import BATCH_COLUMNS, Batches
-from pdforecast.errors import InputError
+from pdforecast.errors import Contradiction
 from pdforecast.readers.assays.matrix import empty_matrix, merge_analytes
 from pdforecast.readers.tables.sheet import Sheet
+
+
+class Disagreement(Contradiction):
+    """Between `sheet` and an earlier file."""
+
+    sheet: Sheet
 
 
 def join_assays(files: dict[Sheet, Assays], ids: pd.Index) -> Assays:
@@ -26,11 +32,13 @@ def join_assays(files: dict[Sheet, Assays], ids: pd.Index) -> Assays:
         cells = places[assays] = np.ix_(rows, analytes.index.get_indexer(assays.analytes.index))
         earlier = matrix[cells]
         for row, column in np.argwhere(np.abs(earlier - assays.values) > 0)[:1]:
-            raise InputError(
+            error = Disagreement(
                 f"{sheet.name} gives {assays.analytes.index[column]} as {assays.values[row, column]:g} "
                 f"for patient {ids[assays.patient[row]]!r} at month {assays.month[row]:g}, but another of "
-                f"{names} gives {earlier[row, column]:g}. Choose the files with --assays."
+                f"{names} gives {earlier[row, column]:g}. Choose the files with --assays or --ignore."
             )
+            error.sheet = sheet
+            raise error
         matrix[cells] = np.fmax(earlier, assays.values)
     return Assays(times.real.astype(np.int64), times.imag.copy(), matrix, analytes, _join_batches(places, matrix.shape))
 

@@ -9,7 +9,7 @@ from pdforecast.readers.assays.matrix import Measurements, assemble_rows, read_v
 from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples, with_tissue_of
 from pdforecast.readers.assays.scales import are_linear, on_scale
 from pdforecast.readers.columns import PATIENT
-from pdforecast.readers.names import key
+from pdforecast.readers.names import key, snake
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
@@ -24,7 +24,9 @@ def holds(sheet: Sheet) -> bool:
 
 def is_of_amp_pd(sheet: Sheet) -> bool:
     """The release's mass spectrometry: linear, and with a file for each tissue."""
-    return holds(sheet) and key(sheet.heading("value")) == "proteinabundance"
+    return holds(sheet) and (
+        key(sheet.heading("value")) == "proteinabundance" or "pdia" in snake(sheet.name).split("_")
+    )
 
 
 def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:

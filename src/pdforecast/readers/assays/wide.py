@@ -13,28 +13,31 @@ from pdforecast.readers.assays.matrix import assemble_grid, describe_analytes, r
 from pdforecast.readers.assays.samples import SAMPLE, SAMPLE_COLUMNS, Samples, with_tissue_of
 from pdforecast.readers.assays.scales import are_linear, on_scale
 from pdforecast.readers.columns import PATIENT, is_row_number, role_of
-from pdforecast.readers.names import snake
+from pdforecast.readers.names import words
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table, number_with_unit
 
+_ROW_NAMES = (*NAMES, "accession", "gene", "genes", "genename", "genesymbol")
 _BOOKKEEPING = r"id|visit|plate|batch|well|site|qc|date|order|notes?|comments?|volume|vol|dilution|aliquot"
 _OUTCOMES = r"(mds)?updrs\w*|outcomes?|endpoint|progress\w*|slope|latest|(pheno)?converted|died|censor\w*|follow_?up"
-_NOT_ANALYTE = re.compile(rf"(^|_)({_BOOKKEEPING}|{_OUTCOMES})(_|$)|(^|_)(group|target)$")
+_NOT_ANALYTE = re.compile(
+    rf"(^|_)({_BOOKKEEPING}|{_OUTCOMES})(_|$)|(^|_)(group|target|plex)$|^(freezer|box|lot|(csf|amount)_[uμ]l)$"
+)
 """Narrower than the words that bar a covariate, since proteins have names such as MAX and death receptor 5."""
 
 
 def holds(sheet: Sheet) -> bool:
     if sheet.has_any([PATIENT, SAMPLE]):
         return not sheet.has_any(["value", *NAMES]) and bool(_analyte_columns(sheet))
-    return "value" not in sheet and sheet.has_any(NAMES)
+    return "value" not in sheet and sheet.has_any(_ROW_NAMES)
 
 
 def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     if not sheet.has_any([PATIENT, SAMPLE]):
-        name = next(column for column in NAMES if column in sheet)
-        runs = {column: sheet.heading(column) for column in _analyte_columns(sheet)}
-        table = reading.load(sheet, NAMES, varied=list(runs))
+        name = next(column for column in _ROW_NAMES if column in sheet)
+        runs = {column: sheet.heading(column) for column in _analyte_columns(sheet) if column not in _ROW_NAMES}
+        table = reading.load(sheet, _ROW_NAMES, varied=list(runs))
         analytes = describe_rows(
             table, name, PROTEIN if PROTEIN in sheet else name, PEPTIDE if name == PEPTIDE else PROTEIN
         )
@@ -116,7 +119,7 @@ def _analyte_columns(sheet: Sheet) -> list[str]:
     return [
         column
         for column, heading in headings.items()
-        if not (role_of(heading) or is_row_number(heading) or _NOT_ANALYTE.search(snake(heading)))
+        if not (role_of(heading) or is_row_number(heading) or _NOT_ANALYTE.search(words(heading)))
     ]
 
 

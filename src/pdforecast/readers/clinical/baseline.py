@@ -14,12 +14,13 @@ from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES, SOURCE
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.covariates import DATED, check_plausible, read_covariate, settle_type, years_since
 from pdforecast.readers.clinical.exams import Clinical
-from pdforecast.readers.clinical.timing import Calendar
+from pdforecast.readers.clinical.timing import UNTIMED, Calendar, planned_months
 from pdforecast.readers.columns import EVENT, LASTING, PATIENT, SCORES, TIMES, role_of
-from pdforecast.readers.events import month_named
+from pdforecast.readers.events import month_named, visits_named_in
 from pdforecast.readers.names import key, snake
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import translate
+from pdforecast.readers.tables.per_visit import LAYOUT
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
@@ -28,6 +29,8 @@ _COMPANION = re.compile(
     r"|diagnosishistory|socioeconomics"
 )
 _IN_YEARS = ("age", "disease_duration")
+_DEMOGRAPHICS = (*LASTING, *_IN_YEARS)
+_ENROLMENT_MONTHS = 3  # that screening and its forms may take
 
 
 def is_companion(sheet: Sheet) -> bool:
@@ -126,21 +129,26 @@ class Baseline:
         return self._gather(lambda _: column)
 
     def _gather(self, find: Callable[[Sheet], str | None]) -> pd.Series | None:
-        """Each patient's first value. Rows are read only while they can fill a gap."""
-        values = None
-        for rows in self.rows:
-            column = find(rows.table.sheet)
-            if column and column in rows.table and rows.tells(column) and len(rows.patient):
-                found = rows.read(column).dropna()
-                values = found if values is None or values.empty else pd.concat([values, found][: 1 + bool(len(found))])
-        if values is None or values.empty:
+        """Each patient's first value."""
+        held = [(rows, column) for rows in self.rows if (column := find(rows.table.sheet)) and column in rows.table]
+        found = [
+            values
+            for rows, column in held
+            if len(rows.patient) and rows.tells(column) and len(values := rows.read(column).dropna())
+        ]
+        if not found:
+            for rows, column in held:
+                rows.table.pass_over([column], "no value at any first visit")
             return None
+        values = pd.concat(found)
         return settle_type(values[~values.index.duplicated()]).reindex(range(len(self.ids))).set_axis(self.ids)
 
 
 def _find(sheet: Sheet, name: str) -> str | None:
     bare = name[len(COVARIATE_PREFIX) :] if snake(name).startswith(COVARIATE_PREFIX) else name
-    return sheet.find(name) or sheet.find(COVARIATE_PREFIX + bare) or sheet.find(bare)
+    at_baseline = [measure for measure, visit in visits_named_in(bare) if month_named(visit) == 0]
+    names = [name, COVARIATE_PREFIX + bare, bare, *(at_baseline if LAYOUT in sheet.remarks else ())]
+    return next(filter(None, map(sheet.find, names)), None)
 
 
 def _from_visits(table: Table, number: int, clinical: Clinical, calendar: Calendar) -> Iterator[_Rows]:
@@ -148,25 +156,33 @@ def _from_visits(table: Table, number: int, clinical: Clinical, calendar: Calend
     at_first = exams["month"].to_numpy() == calendar.first("month")[exams["patient"]]
     first = exams[at_first & (exams["table"] == number)]
     yield _Rows.of(table, first["position"].to_numpy(), first["patient"].to_numpy())
-    # REDCap keeps demographics on a row of their own: an enrolment event, or the row that no form repeats on.
-    enrolment = ~table.kept & translate(table.text(EVENT), _is_enrolment, "redcaprepeatinstance" in table)
-    if enrolment.any() and not clinical.repeats:
-        patient = calendar.patients(table)
-        enrolment &= (patient >= 0) & clinical.exams[number][1]["month"].isna().to_numpy()
-        enrolment &= table.text("redcaprepeatinstance").isna()
-        yield _Rows.of(table, np.flatnonzero(enrolment), patient[enrolment])
-        table.revive(enrolment, "covariates only")
+    if not clinical.repeats and not table.kept.all():
+        yield from _untimed_rows(table, calendar)
+
+
+def _untimed_rows(table: Table, calendar: Calendar) -> Iterator[_Rows]:
+    """REDCap keeps demographics on a row that is no visit: an enrolment event, or the record's first row."""
+    patient = calendar.patients(table)
+    untimed = table.dropped_as(UNTIMED) & (patient >= 0)
+    base_row = next((table.text(column).isna() for column in table.cells if column.endswith("repeatinstance")), False)
+    enrolment = untimed & np.where(
+        table.text(EVENT).isna(), base_row, translate(table.text(EVENT), _is_enrolment, False)
+    )
+    opening = untimed & ~enrolment & ~pd.Series(patient).duplicated().to_numpy() & table.sheet.has_any(_DEMOGRAPHICS)
+    for rows, tells in ((enrolment, bool), (opening, _DEMOGRAPHICS.__contains__)):
+        yield _Rows.of(table, np.flatnonzero(rows), patient[rows], tells)
+        table.revive(rows, "covariates only")
 
 
 def _until_baseline(table: Table, number: int, calendar: Calendar) -> _Rows:
     """A study that screens first may ask for demographics only at baseline. They held at screening too."""
-    exams = calendar.exams
-    later = exams["month"].to_numpy() - calendar.first("month")[exams["patient"]]
-    named = np.append(translate(table.text(EVENT), _is_enrolment, False), False)
-    own = (exams["table"] == number).to_numpy()
-    chosen = own & (later > 0) & ((exams["month"].to_numpy() <= 0) | named[np.where(own, exams["position"], -1)])
-    rows = _Rows.of(table, exams["position"].to_numpy()[chosen], exams["patient"].to_numpy()[chosen])
-    return rows._replace(tells=(*LASTING, *_IN_YEARS).__contains__, years_later=(later[chosen] / 12).round())
+    exams = calendar.exams[calendar.exams["table"] == number]
+    position, patient, month = (exams[name].to_numpy() for name in ("position", "patient", "month"))
+    later, planned = month - calendar.first("month")[patient], planned_months(table, month_named)[position]
+    screened = np.isin(patient, patient[planned < 0])
+    chosen = (later > 0) & ((month <= 0) | (planned <= 0) | (screened & (later <= _ENROLMENT_MONTHS)))
+    rows = _Rows.of(table, position[chosen], patient[chosen], _DEMOGRAPHICS.__contains__)
+    return rows._replace(years_later=(later[chosen] / 12).round())
 
 
 def _is_enrolment(event: str) -> bool:
@@ -180,10 +196,11 @@ def _from_companion(table: Table, calendar: Calendar) -> Iterator[_Rows]:
     lasting = {column for column in table.cells if _is_lasting(table, column)}
     timed = table.sheet.has_any(TIMES)
     after = calendar.months(table, patient) - calendar.first("month")[patient] if timed else np.zeros(len(table))
+    soon = (after > 0) & (after <= _ENROLMENT_MONTHS) & table.sheet.has_any(_IN_YEARS)
     if not lasting:
-        table.drop(~(after <= 0), "not recorded by the first visit")
+        table.drop(~(after <= 0) & ~soon, "not recorded by the first visit")
     latest_first = np.argsort(-after, kind="stable")
-    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0))):
+    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0)), (_IN_YEARS.__contains__, soon)):
         positions = latest_first[(rows & table.kept)[latest_first]]
         yield _Rows.of(table, positions, patient[positions], tells)._replace(untimed=not timed)
 

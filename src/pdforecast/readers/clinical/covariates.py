@@ -25,6 +25,7 @@ _RANGES = {
 }
 _MISSING_CODES = (-99, -999, -9999)
 _REMEDY = "Correct it or list it in --missing."
+_CODED = f"which looks like a code for a missing value. {_REMEDY}"
 
 
 def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
@@ -39,21 +40,22 @@ def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
     if column in _RANGES:
         lowest, highest, rule = _RANGES[column]
         rows.refuse((values < lowest) | (values > highest), column, f"but {rule}. {_REMEDY}")
+        rows.refuse((values == 0) & (column == "age"), column, _CODED)
     elif not (values[~(coded := np.isin(values, _MISSING_CODES))] < 0).any():
-        rows.refuse(coded, column, f"which looks like a code for a missing value. {_REMEDY}")
+        rows.refuse(coded, column, _CODED)
     return values
 
 
 def years_since(dates: pd.Series, first_visit: Floats, name: str) -> pd.Series:
-    """A diagnosis after the first visit was not yet known. A birth after it has two digits in the wrong century."""
+    """A diagnosis after the first visit was not yet known. A birth long after it is in the wrong century."""
     years = (first_visit - dates) / 12
-    return years.where(years >= 0, years + 100 if name == "age" else np.nan).round(2)
+    return (years.mask(years < -5, years + 100) if name == "age" else years.where(years >= 0)).round(2)
 
 
 def check_plausible(patients: pd.DataFrame) -> None:
     """What dates give, and what two columns say together."""
     age, duration = (patients.get(name, pd.Series(np.nan, patients.index)) for name in DATED.values())
-    for patient in patients.index[age > OLDEST][:1]:
+    for patient in patients.index[(age < 0) | (age > OLDEST)][:1]:
         raise InputError(
             f"Patient {patient!r} is {age[patient]:g} at the first visit, but ages are 0 to {OLDEST} years. "
             "Correct the date of birth."

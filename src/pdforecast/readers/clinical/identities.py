@@ -1,5 +1,6 @@
 """Who a row is about."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import PATIENT, SITE
+from pdforecast.readers.events import visits_named_in
 from pdforecast.readers.items import MOTOR_ON
-from pdforecast.readers.names import some
+from pdforecast.readers.names import snake, some
 from pdforecast.readers.options import SEPARATE
 from pdforecast.readers.tables.cells import relabel
 from pdforecast.readers.tables.table import Table
@@ -55,16 +57,27 @@ def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
         return
     for table, frame in exams:
         _check_sites(table, frame)
-    scored = [(table, frame[table.kept].dropna(axis=1, how="all")) for table, frame in exams]
-    for (first, one), (second, other) in combinations(scored, 2):
-        if not any(part in one and part in other for part in (*PARTS, MOTOR_ON)):
+    kept = [(table, frame[table.kept]) for table, frame in exams]
+    for (first, one), (second, other) in combinations(kept, 2):
+        if not _parts(one) & _parts(other):
             continue  # they complete each other
-        if "month" in one and "month" in other and not one["month"].isin(other["month"]).any():
-            continue  # a tab for each visit: two sites would both have a baseline
+        in_turn = one["month"].max() < other["month"].min() or other["month"].max() < one["month"].min()
+        if in_turn or all(_names_occasion(table.sheet.tab) for table in (first, second)):
+            continue
         if shared := sorted(set(one["patient"]) & set(other["patient"])):
             raise InputError(
                 f"{first.sheet.name} and {second.sheet.name} both have scores for the ids {some(shared)}. {_CHOICE}"
             )
+
+
+def _parts(exams: pd.DataFrame) -> set[str]:
+    scored = exams[[*PARTS, MOTOR_ON]].notna().any()
+    return {part.removesuffix("_on") for part in scored.index[scored]}
+
+
+def _names_occasion(tab: str) -> bool:
+    """Such as `Month 12`, `V2`, `2021` or `OFF`, as opposed to a site."""
+    return any(visits_named_in(tab)) or bool(re.search(r"(^|_)(on|off|(19|20)\d\d)(_|$)", snake(tab)))
 
 
 def _check_sites(table: Table, frame: pd.DataFrame) -> None:

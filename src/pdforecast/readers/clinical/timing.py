@@ -20,6 +20,7 @@ from pdforecast.readers.tables.dates import spell_date
 from pdforecast.readers.tables.table import Table
 from pdforecast.scale import PARTS
 
+UNTIMED = "no time and no scores"
 FURTHEST_MONTH = 600
 FURTHEST_FROM_PLAN = 9  # months: visits come late, but a mistyped year puts one 12 out
 
@@ -75,11 +76,11 @@ def count_from_first_date(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
 
 def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
     """A patient's examinations must be dated in the order of their events, and about as far apart."""
-    if not any(EVENT in table for table, _ in exams):
+    if not any(table.sheet.has_any([EVENT, *ELAPSED]) for table, _ in exams):
         return
     frames = [
         frame[["patient", "date"]].assign(
-            planned=planned_months(table, month_named),
+            planned=_months_beside_dates(table),
             number=translate(table.text(EVENT), number_named, None).astype(float),
             table=index,
             position=np.arange(len(table)),
@@ -99,11 +100,23 @@ def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> 
             )
             problem = (
                 f"but its date, {spell_date(rows['date'][row])}, is {abs(gap[row]):.0f} months "
-                f"{'before' if gap[row] < 0 else 'after'} that of {other.text(EVENT)[other_at]!r} in "
+                f"{'before' if gap[row] < 0 else 'after'} that of {other.text(_plan_column(other))[other_at]!r} in "
                 f"{other.place(other_at)}. Correct a date or an event or, to go "
                 "by one of the two columns alone, name the other in --ignore."
             )
-            table.refuse(np.arange(len(table)) == at, EVENT, problem)
+            table.refuse(np.arange(len(table)) == at, _plan_column(table), problem)
+
+
+def _plan_column(table: Table) -> str:
+    return next((column for column in (EVENT, *ELAPSED) if column in table), EVENT)
+
+
+def _months_beside_dates(table: Table) -> Floats:
+    """From the events, or else from a count that starts at 0, as no month or day of the calendar does."""
+    if (column := _plan_column(table)) == EVENT:
+        return planned_months(table, month_named)
+    counts = table.try_numbers(column, lambda _: None)[0]
+    return np.where((counts == 0).any(), counts * ELAPSED[column], np.nan)
 
 
 def settle_untimed(table: Table, untimed: Bools, filled: Bools) -> None:
@@ -116,7 +129,7 @@ def settle_untimed(table: Table, untimed: Bools, filled: Bools) -> None:
             "months, say --columns visit_month=NAME."
         )
     table.refuse(untimed & filled, column, f"so the row has no time. {remedy}")
-    table.drop(untimed, "no time and no values")
+    table.drop(untimed, UNTIMED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ def check_one_file_per_score(sheets: list[Sheet]) -> None:
 
 def check_keys(sheet: Sheet) -> None:
     sheet.require([PATIENT], "the patient")
-    sheet.require(TIMES, "the time of a visit (visit_month or visit_date)")
+    sheet.require(TIMES, "the time of a visit (a month, a date, or headings such as UPDRS III 12m)")
 
 
 def check_columns(sheet: Sheet) -> None:
@@ -91,7 +91,7 @@ def _with_record_id(sheet: Sheet) -> Sheet:
 
 def _check_id_names_patients(table: Table) -> None:
     """A bare `id` may number the rows, which would make each visit a patient."""
-    if key(table.sheet.heading(PATIENT)) != "id" or PATIENT in table.options.columns:
+    if key(table.sheet.heading(PATIENT)) not in ("id", "recordid") or PATIENT in table.options.columns:
         return
     rows = table.only(np.flatnonzero(table.kept))
     for column in filter(_PERSON.fullmatch, table.cells):
@@ -125,6 +125,6 @@ def _share_within_event(table: Table, times: Floats, scored: Bools) -> Floats:
     """In REDCap a repeating form has a row of its own, and the time is on its event's main row."""
     if EVENT not in table or not (np.isnan(times) & scored).any():
         return times
-    events = pd.Series(times).groupby([patient_ids(table), table.keys(EVENT)])
+    events = pd.Series(times).groupby([pd.Series(patient_ids(table)), pd.Series(table.keys(EVENT))])
     shared = events.transform("min").where(events.transform("nunique") == 1)
     return np.where(np.isnan(times) & scored, shared, times)

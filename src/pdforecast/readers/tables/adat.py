@@ -1,5 +1,7 @@
 """SomaScan's .adat files: a row for each sample, with the reagents' annotations over the header."""
 
+import io
+import re
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -12,7 +14,7 @@ from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import spell
 from pdforecast.readers.tables.sheet import Sheet
 
-_MEMORY_PER_BYTE = 8
+_MEMORY_PER_BYTE = 12
 
 
 def open_adat(path: Path, options: Options) -> list[Sheet]:
@@ -20,7 +22,9 @@ def open_adat(path: Path, options: Options) -> list[Sheet]:
     import somadata
 
     check_memory(path.name, _MEMORY_PER_BYTE * path.stat().st_size)
-    with path.open(encoding=options.encoding or "utf-8-sig", errors="replace") as file, warnings.catch_warnings():
+    text = path.read_text(options.encoding or "utf-8-sig", "replace")
+    file = io.StringIO(re.sub(r"\tNA(?=[\t\n]|$)", "\tnan", text.rstrip()))  # as R writes a missing value
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about headers that are not used here
         values, samples, reagents, _ = somadata.parse_file(file, compatibility_mode=True)
     frame = pd.concat([pd.DataFrame(samples), pd.DataFrame(np.array(values, float))], axis=1, ignore_index=True)

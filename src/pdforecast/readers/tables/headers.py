@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 from typing import TypeAlias
 
+from pdforecast.data.cohort import KNOWN_COVARIATES
 from pdforecast.readers.columns import LASTING, PATIENT, SCORES, Mapped, meaning, role_for
 from pdforecast.readers.events import visits_named_in
 from pdforecast.readers.names import key
 
 HEADER_WITHIN = 100  # rows from the top
 _DEEPEST = 3  # rows: visit, part and state
+_ABOUT_PATIENT = (PATIENT, *KNOWN_COVARIATES, *LASTING)
 
 Row: TypeAlias = Sequence[str]
 
@@ -81,11 +83,16 @@ def _join(upper: Row, lower: Row, mapped: Mapped, main: int) -> list[str]:
     pairs = list(zip_longest(upper, lower, fillvalue=""))[:width]
     groups = list(accumulate([above for above, _ in pairs], _or_before))
     spans, repeats = Counter(group for group, pair in zip(groups, pairs, strict=True) if pair[1]), Counter(lower)
+    # One name of a visit over a header, such as `Follow-up: 24 months`, is a title.
+    visits = {name for name in (*upper, *lower) if _is_visit(name)}
+    visits = visits if len(visits) > 1 else set()
     names = []
     for group, (above, below) in zip(groups, pairs, strict=True):
         if not below or not group or group == below:
             names.append(below or above)
-        elif _needs_both(group, below, spans[group] > 1, repeats[below] > 1, mapped):
+        elif role_for(below, mapped) in _ABOUT_PATIENT and repeats[below] == 1:
+            names.append(below)
+        elif {group, below} & visits or _needs_both(group, below, spans[group] > 1, repeats[below] > 1, mapped):
             names.append(f"{group} {below}")
         elif main == 0 and spans[group] == 1 and above:  # over its unit or its label, or the start of two lines
             names.append(next((name for name in (f"{above} {below}", above, below) if role_for(name, mapped)), above))
@@ -94,16 +101,16 @@ def _join(upper: Row, lower: Row, mapped: Mapped, main: int) -> list[str]:
     return names
 
 
+def _is_visit(name: str) -> bool:
+    return any(key(measure) in ("", "visit") for measure, _ in visits_named_in(name))
+
+
 def _or_before(before: str, name: str) -> str:
     return name or before
 
 
 def _needs_both(group: str, name: str, spans: bool, repeats: bool, mapped: Mapped) -> bool:
-    role, together = role_for(name, mapped), role_for(f"{group} {name}", mapped)
-    if role in (PATIENT, *LASTING) and not repeats:
-        return False
-    names_visit = any(
-        not measure or key(measure) == "visit" for each in (group, name) for measure, _ in visits_named_in(each)
-    )
-    splits_score = spans and role is None and role_for(group, mapped) in SCORES
-    return names_visit or splits_score or (together in SCORES and together != role) or (repeats and spans)
+    of_group, role, together = (role_for(each, mapped) for each in (group, name, f"{group} {name}"))
+    splits_score = spans and role is None and of_group in SCORES
+    not_in_years = of_group in _ABOUT_PATIENT and key(name) in ("months", "weeks", "days")
+    return splits_score or not_in_years or (together in SCORES and together != role) or (repeats and spans)

@@ -9,12 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdforecast.errors import InputError
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT, SCORES, STATE, TIMES, role_for
 from pdforecast.readers.events import month_named, visits_named_in
 from pdforecast.readers.names import key
 from pdforecast.readers.tables.cells import NOT_RECORDED, parse_text, translate
 from pdforecast.readers.tables.sheet import Sheet
 
+LAYOUT = "layout"  # the subject of the remark on such a sheet
+
+_NAMED_MONTH = "month in the heading"
 _FIRST = "baseline"  # the visit of a score whose heading names none
 _CLOCKS = (DATE, *ELAPSED)
 _NUMBERED = re.compile(r"(.*?)[ _.(#]*(\d\d?)\)?")
@@ -96,13 +100,13 @@ def _stacked(
 ) -> Sheet:
     """Unless every visit has a time of its own, all take the months in their names."""
     labels: dict[str, list[str] | list[float]] = {EVENT: list(visits.values())}
-    mapped = dict(sheet.mapped)
+    mapped, layout = dict(sheet.mapped), f"each row is counted once for each visit: {', '.join(visits.values())}"
     if not any(len(measures.get(clock, ())) == len(visits) for clock in _CLOCKS):
-        given = {key(event): month for event, month in events.items()}
-        months = [given.get(key(name), month_named(name)) for name in visits.values()]
-        mapped |= dict.fromkeys(_CLOCKS if None in months else ELAPSED, "")
-        if None not in months:
-            labels[MONTH], mapped[MONTH] = [float(month or 0) for month in months], MONTH
+        months = _months_named(sheet.name, list(visits.values()), events)
+        mapped |= dict.fromkeys(ELAPSED if months else _CLOCKS, "")
+        if months:
+            labels[_NAMED_MONTH], mapped[MONTH] = months, _NAMED_MONTH
+            layout += ", at the months that these names state"
     placed = {column.position for each in measures.values() for column in each.values()}
     shared = [position for position in range(len(sheet.header)) if position not in placed]
     varying = [[each[when].position if when in each else None for when in visits] for each in measures.values()]
@@ -117,8 +121,17 @@ def _stacked(
         fetch=stack.fetch,
         count_rows=lambda: sheet.count_rows() * len(visits),
         mapped=mapped,
-        remarks={**sheet.remarks, "layout": f"each row is counted once for each visit: {', '.join(visits.values())}"},
+        remarks={**sheet.remarks, LAYOUT: layout},
     )
+
+
+def _months_named(sheet: str, visits: list[str], events: Mapping[str, float]) -> list[float]:
+    """Of all the visits, or of none."""
+    given = {key(event): month for event, month in events.items()}
+    if {"w1", "w2"} <= set(map(key, visits)) - given.keys():
+        raise InputError(f"In {sheet}, W1 and W2 may be waves or weeks. Give their months with --events W1=0,W2=12.")
+    months = [given.get(key(name), month_named(name)) for name in visits]
+    return [] if None in months else [float(month or 0) for month in months]
 
 
 def _set_aside(sheet: Sheet, position: int) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.errors import InputError
-from pdforecast.readers.columns import PATIENT
+from pdforecast.readers.columns import PATIENT, role_for
 from pdforecast.readers.names import key
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import (
@@ -80,6 +80,9 @@ class Table:
     def drop(self, rows: Bools, reason: str) -> None:
         self._mark(rows & self.kept, reason, keep=False)
 
+    def dropped_as(self, reason: str) -> Bools:
+        return ~self.kept & (self.fate == (self.reasons.index(reason) if reason in self.reasons else -1))
+
     def note(self, rows: Bools, reason: str) -> None:
         """Say something about rows that are used."""
         self._mark(rows & self.kept & (self.fate == 0), reason, keep=True)
@@ -118,7 +121,7 @@ class Table:
         """A copy of some rows."""
         cells = {column: _take(values, positions) for column, values in self.cells.items()}
         table = type(self)(self.sheet, cells, self.rows.take(positions), self.options)
-        table.kept, table._used = self.kept[positions], self._used
+        table.kept, table._used, table._passed_over = self.kept[positions], self._used, self._passed_over
         table._texts = {column: text[positions] for column, text in self._texts.items()}
         return table
 
@@ -245,9 +248,19 @@ class Table:
         self.drop(empty, "empty row")
         if PATIENT in self:
             heading = self.sheet.heading(PATIENT)
+            self._check_same_order(self.text(PATIENT) == heading)
             self.drop(self.text(PATIENT) == heading, "repeat of the header")
         if first := self._first_summary():
             self.drop(np.arange(len(self)) >= first, "row of totals")
+
+    def _check_same_order(self, headers: Bools) -> None:
+        """Tables pasted one under another may have their columns in another order."""
+        for column in self.sheet.claims.keys() & self.cells.keys() if headers.any() else ():
+            names = parse_text(_take(self.cells[column], headers))
+            roles = translate(names, lambda name: role_for(name, self.sheet.mapped) or "", "")
+            moved = np.zeros(len(self), bool)
+            moved[headers] = np.isin(roles, list(self.sheet.claims.keys() - {column}))
+            self.refuse(moved, column, "so this row is a header in another order. Put the rows below it in one order.")
 
     def _first_summary(self) -> int:
         """Where the closing rows such as Mean and SD begin, or 0 if there are none."""

@@ -26,11 +26,13 @@ def open_workbook(path: Path, options: Options) -> list[Sheet]:
     sheets = []
     with CalamineWorkbook.from_path(path) as book:
         for tab in (tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet):
+            if tab.visible != SheetVisibleEnum.Visible:
+                sheets.append(replace(_open_tab(path, tab.name, [[]], options), hidden=True))
+                continue
             cells = book.get_sheet_by_name(tab.name, load_merged_cells=merges)
             check_memory(f"{path.name} [{tab.name}]", _MEMORY_PER_CELL * cells.total_height * cells.total_width)
             if rows := _rows(cells, merges, uncomputed.get(tab.name, ())):
-                hidden = tab.visible != SheetVisibleEnum.Visible
-                sheets.append(replace(_open_tab(path, tab.name, rows, options), hidden=hidden))
+                sheets.append(_open_tab(path, tab.name, rows, options))
     if not sheets:
         raise empty_file(path)
     return sheets if sheets[1:] or sheets[0].hidden else [replace(sheets[0], name=path.name)]

@@ -40,6 +40,8 @@ def uncomputed_cells(archive: zipfile.ZipFile, name: str) -> dict[str, list[Cell
 def _tabs(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
     files = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(archive.read(_LINKS))}
     for tab in ElementTree.fromstring(archive.read(_BOOK)).iterfind(".//{*}sheet"):
+        if tab.get("state", "visible") != "visible":
+            continue
         file = files[next(value for name, value in tab.items() if name.endswith("}id"))]
         yield tab.get("name", ""), archive.read(file[1:] if file.startswith("/") else f"xl/{file}")
 
