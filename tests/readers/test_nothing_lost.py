@@ -143,6 +143,10 @@ def test_a_date_against_a_count_of_months_stops_the_read(read):
         read("id,month,date,updrs_3\nA,0,2020-03-15,20\nA,12,2019-03-15,22\n")
 
 
+def test_a_sum_of_parts_one_and_two_is_not_part_three(read):
+    assert read("id,month,updrs_2,UPDRS I+II\nA,0,6,11\n").visit_table()["updrs_3"].isna().all()
+
+
 def test_reports_in_the_folder_are_not_taken_for_lost_scores(tmp_path):
     cohort = pdforecast.simulate_cohort(50, analytes=0).cohort
     cohort.visit_table().to_csv(tmp_path / "clinic.csv", index=False)

@@ -68,7 +68,10 @@ def test_codes_whose_labels_give_no_value_stop_the_read(stored, column, codes, l
 
 @pytest.mark.parametrize(
     ("labels", "months"),
-    [({0: "Start", 1: "Safety", 12: "Final"}, [0, 1, 12]), ({10: "V1 (baseline)", 20: "V2 (6 months)"}, [0, 6])],
+    [
+        ({-2: "Screening", 0: "Start", 1: "Safety", 12: "Final"}, [-2, 0, 1, 12]),
+        ({10: "V1 (baseline)", 20: "V2 (6 months)"}, [0, 6]),
+    ],
 )
 def test_months_are_their_codes_unless_their_labels_state_others(stored, labels, months):
     path = stored("sav", {"id": 1, "month": list(labels), "updrs_3": 5}, variable_value_labels={"month": labels})

@@ -11,7 +11,7 @@ from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import Clinical
 from pdforecast.readers.clinical.identities import patient_ids
-from pdforecast.readers.columns import PATIENT, SCORES, TIMES, role_of
+from pdforecast.readers.columns import PATIENT, SCORES, SITE, TIMES, role_of
 from pdforecast.readers.formats.plain import VISITS
 from pdforecast.readers.items import HIGHEST_RATING, SECTIONS
 from pdforecast.readers.names import some, words
@@ -127,7 +127,9 @@ def _looks_like_visits(sheet: Sheet, reading: Reading, ids: pd.Index | None) -> 
     except InputError:  # it is listed as not used
         return False
     keys = [parse_text(cells).categories for cells in list(table.cells.values())[:3]]
-    if PATIENT not in sheet and (not keys or next(iter(sheet.columns)) in {*TIMES, *SCORES} or _are_dates(keys[0])):
+    if PATIENT not in sheet and (
+        not keys or next(iter(sheet.columns)) in sheet.claims.keys() - {SITE} or _are_dates(keys[0])
+    ):
         return False  # a summary, a log or a dictionary
     timed = sheet.has_any(TIMES) or any(_are_dates(texts) or "0" in texts for texts in keys[1:])
     if any(

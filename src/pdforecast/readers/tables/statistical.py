@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.readers.columns import DATES, ELAPSED, EVENT, PATIENT, SCORES, STATE, role_for
-from pdforecast.readers.events import month_named, visits_named_in
+from pdforecast.readers.events import SCREENING_MONTH, month_named, visits_named_in
 from pdforecast.readers.items import HIGHEST_RATING, RATINGS, SECTIONS, rating_named
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import NOT_RECORDED, spell
@@ -91,6 +91,7 @@ def _numbers_meant(words: Mapping[Any, str], role: str) -> Callable[[Any], Any] 
     values = {code: _value_named(label, role) for code, label in words.items()}
     if role in RATINGS and 0 in words:  # already 0 to 4, under words that may be another scale's
         values = {code: value if words[code][:1].isdigit() else None for code, value in values.items()}
+    values |= {code: code for code, value in values.items() if code < 0 and value == SCREENING_MONTH}
     series = len(words) > 1 and sorted(words) == list(range(int(min(words)), int(min(words)) + len(words)))
     counted = series and not (role in SCORES and 0 in words)
     if not counted and all(value in (None, code) for code, value in values.items()):
