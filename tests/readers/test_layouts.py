@@ -63,6 +63,12 @@ def test_numbered_visits_without_dates_ask_for_their_months(read):
     assert read(text, events={"V1": 0, "V2": 12, "V3": 24}).checksum() == read(LONG).checksum()
 
 
+@pytest.mark.parametrize("columns", [{}, {"visit_date": "Date"}])
+def test_a_date_for_baseline_alone_gives_the_age_and_the_names_give_the_months(read, columns):
+    cohort = read("Patient,DOB,Date,UPDRS III,UPDRS III 12m\nA,1955-01-15,2020-01-15,10,20\n", columns=columns)
+    assert cohort.visit_table()[["visit_month", "updrs_3", "age"]].to_numpy().tolist() == [[0, 10, 65], [12, 20, 65]]
+
+
 def test_waves_are_not_weeks(read):
     with pytest.raises(InputError, match="--events"):
         read(headings("{} {}", ["w1", "w2", "w3"]) + BY_PART)

@@ -17,6 +17,7 @@ from pdforecast.readers.names import key
 from pdforecast.readers.options import SEPARATE
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.dates import spell_date
+from pdforecast.readers.tables.per_visit import NAMED_MONTH
 from pdforecast.readers.tables.table import Table
 from pdforecast.scale import PARTS
 
@@ -31,7 +32,7 @@ Schedule: TypeAlias = Callable[[str], float | None]
 def elapsed_column(table: Table) -> str | None:
     """The column that counts time, unless dates say it better."""
     column = next((column for column in ELAPSED if column in table), None)
-    if column is None or DATE not in table:
+    if column is None or DATE not in table or table.sheet.heading(column) == NAMED_MONTH:
         return column
     stated = column in table.options.columns or key(table.sheet.heading(column)) == key(MONTH)
     return column if stated and DATE not in table.options.columns and table.text(column).notna().any() else None

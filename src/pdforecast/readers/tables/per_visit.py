@@ -17,8 +17,8 @@ from pdforecast.readers.tables.cells import NOT_RECORDED, parse_text, translate
 from pdforecast.readers.tables.sheet import Sheet
 
 LAYOUT = "layout"  # the subject of the remark on such a sheet
+NAMED_MONTH = "month in the heading"
 
-_NAMED_MONTH = "month in the heading"
 _FIRST = "baseline"  # the visit of a score whose heading names none
 _CLOCKS = (DATE, *ELAPSED)
 _NUMBERED = re.compile(r"(.*?)[ _.(#]*(\d\d?)\)?")
@@ -105,7 +105,7 @@ def _stacked(
         months = _months_named(sheet.name, list(visits.values()), events)
         mapped |= dict.fromkeys(ELAPSED if months else _CLOCKS, "")
         if months:
-            labels[_NAMED_MONTH], mapped[MONTH] = months, _NAMED_MONTH
+            labels[NAMED_MONTH], mapped[MONTH] = months, NAMED_MONTH
             layout += ", at the months that these names state"
     placed = {column.position for each in measures.values() for column in each.values()}
     shared = [position for position in range(len(sheet.header)) if position not in placed]
