@@ -144,6 +144,19 @@ def test_permutations_keep_within_their_groups(monkeypatch):
     assert len(set(donors[1][:, 1])) == PATIENTS
 
 
+def test_a_permutation_never_trains_on_samples_that_its_batch_effects_left_out(monkeypatch):
+    """Otherwise chance gains come out too low, and noise gets a small p."""
+    folds = []
+
+    def noting(errors, fold, batches):
+        folds.append(dict(zip(errors.sample, fold, strict=True)))
+        return cross_validate(errors, fold, batches)
+
+    monkeypatch.setattr(gain, "cross_validate", noting)
+    gain.measure_gain(cohort_of(*tables(), "site"), "ridge", 2, 0)
+    assert folds[0] == folds[1] == folds[2]
+
+
 def test_the_clinical_forecast_of_a_paper_model_never_sees_assays(monkeypatch):
     from pdforecast.models.paper_kan import PaperKan
 

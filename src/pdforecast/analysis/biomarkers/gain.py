@@ -95,10 +95,12 @@ def _chance_gain(
 ) -> float:
     """The gain when each patient gets the whole series of samples of another, from the same site or plate."""
     assays = errors.assays
-    patients, patient = np.unique(errors.patient, return_inverse=True)
+    patients, first, patient = np.unique(errors.patient, return_index=True, return_inverse=True)
     donor = _shuffled(patients, _strata(errors, patients), random_stream(seed, "permutation", number))[patient]
     latest = latest_at_or_before(assays.patient, assays.month, donor, origin_month)
     swapped = replace(errors, sample=np.where(latest >= 0, latest, np.searchsorted(assays.patient, donor)))
+    if batches[-1]:  # samples keep their folds, since each fold's batch effects were learnt without them
+        fold = fold[first[np.searchsorted(patients, donor)]]
     return float(np.nanmean(errors.rmse() - errors.rmse(cross_validate(swapped, fold, batches).correction)))
 
 

@@ -255,7 +255,7 @@ class Table:
 
     def _check_same_order(self, headers: Bools) -> None:
         """Tables pasted one under another may have their columns in another order."""
-        for column in self.sheet.claims.keys() & self.cells.keys() if headers.any() else ():
+        for column in sorted(self.sheet.claims.keys() & self.cells.keys()) if headers.any() else ():
             names = parse_text(_take(self.cells[column], headers))
             roles = translate(names, lambda name: role_for(name, self.sheet.mapped) or "", "")
             moved = np.zeros(len(self), bool)
