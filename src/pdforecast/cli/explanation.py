@@ -1,5 +1,6 @@
 """The command that explains a model."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -32,7 +33,8 @@ def explain(
 
     check_destination(output, charts, force)
     with working(jobs):
-        report = explain(model, read(data, load(model).covariates), patient=patient, horizon=horizon, seed=seed)
-    written = report.save(output, charts, force=force)
+        forecaster = load(model)
+        report = explain(forecaster, read(data, forecaster.covariates), patient=patient, horizon=horizon, seed=seed)
+    written = replace(report, model_file=model).save(output, charts, force=force)
     show(report.verdict)
     show_written(*written)

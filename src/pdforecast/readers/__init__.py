@@ -65,10 +65,17 @@ def read_cohort(
     shared_ids: "same" or "separate", for whether one id in two tabs or at two sites is one person.
     also_covariates: columns to take beside the usual ones, where the data has them.
     """
-    wanted = None if covariates is None else _as_list(covariates)
     options = Options(
-        *(columns or {}, wanted, date_order, events or {}, _as_list(missing), assay_scale),
-        *(encoding, _as_list(ignore), shared_ids, _as_list(also_covariates)),
+        columns=columns or {},
+        covariates=None if covariates is None else _as_list(covariates),
+        date_order=date_order,
+        events=events or {},
+        missing=_as_list(missing),
+        assay_scale=assay_scale,
+        encoding=encoding,
+        ignore=_as_list(ignore),
+        shared_ids=shared_ids,
+        also_covariates=_as_list(also_covariates),
     )
     try:
         with Reading(options) as reading:

@@ -42,6 +42,11 @@ def check_values(samples: int, analytes: int) -> None:
     check_memory(name, 12 * samples * analytes)  # each value, its label and a copy
 
 
+def check_tab(name: str, cells: int) -> None:
+    """`cells` counts the empty ones too, which a workbook's reader allocates as well."""
+    check_memory(name, 50 * cells)
+
+
 def check_memory(name: str, needed: float) -> None:
     if needed > _ALWAYS_FITS and needed > (spare := memory_at_hand()):
         raise InputError(

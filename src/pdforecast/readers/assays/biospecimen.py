@@ -8,9 +8,10 @@ from pdforecast.data.assays import LINEAR, LOG2, Assays
 from pdforecast.readers.assays.matrix import Measurements, assemble_rows, describe_analytes, read_values
 from pdforecast.readers.assays.samples import SAMPLE_COLUMNS, TISSUE, Samples, project_named
 from pdforecast.readers.assays.scales import HIGHEST_LOG2
-from pdforecast.readers.clinical.identities import labels
+from pdforecast.readers.clinical.identities import label_series
 from pdforecast.readers.columns import PATIENT
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.cells import NEGATIVE_CODES
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
@@ -30,7 +31,7 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
     placed = samples.of_rows(sample_rows)
     values, unread = table.try_numbers(_VALUE, lambda _: None)
     table.drop(unread, "not a number, such as a genotype or a remark on the limit of detection")
-    table.drop(np.isin(values, (-99, -999, -9999)), "a code for a missing value")
+    table.drop(np.isin(values, NEGATIVE_CODES), "a code for a missing value")
     values = read_values(table, _VALUE)
     tests, test = table.grouped_by([_TEST, _UNITS, _PROJECT])
     linear = _are_linear(tests, test, values)
@@ -42,7 +43,7 @@ def read(sheet: Sheet, samples: Samples, reading: Reading) -> Assays:
 
 def _names(tests: Table) -> pd.Series:
     """Values compare only within a project, and within one unit."""
-    name, units, project = (pd.Series(labels(tests, column)).astype(str) for column in (_TEST, _UNITS, _PROJECT))
+    name, units, project = (label_series(tests, column) for column in (_TEST, _UNITS, _PROJECT))
     name += ("_" + project.fillna(project_named(tests.sheet.name) or np.nan).astype(str)).fillna("")
     has_rival = units.where(tests.kept).str.casefold().groupby(name).transform("nunique") > 1
     return name + ("_" + units.str.casefold()).where(has_rival).fillna("")

@@ -10,7 +10,7 @@ from pdforecast.arrays import Bools
 from pdforecast.data.batches import BATCH_COLUMNS
 from pdforecast.errors import Contradiction, InputError
 from pdforecast.readers.clinical.exams import settle_nameless
-from pdforecast.readers.clinical.identities import labels
+from pdforecast.readers.clinical.identities import label_series
 from pdforecast.readers.clinical.timing import Calendar, elapsed_column
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.names import key, snake
@@ -76,7 +76,9 @@ class Samples:
             return self._place(table)
         samples = self.named(np.asarray(table.text(SAMPLE), object).tolist(), table.sheet)
         table.drop(samples["patient"].to_numpy() < 0, "sample is not in the sample sheet, or its patient has no visit")
-        return samples.assign(**{column: _text(table, column).fillna(samples[column]) for column in BATCH_COLUMNS})
+        return samples.assign(
+            **{column: label_series(table, column).fillna(samples[column]) for column in BATCH_COLUMNS}
+        )
 
     def named(self, names: list[str], sheet: Sheet) -> pd.DataFrame:
         """Look samples up in the sample sheet, by name or else by name without its folder and extension."""
@@ -128,7 +130,7 @@ class Samples:
         columns = {"patient": np.where(table.kept, patient, -1), "month": months}
         for column in BATCH_COLUMNS:
             columns[column] = (
-                _text(table, column).fillna(self.calendar.batch_labels(column, patient, months)).fillna("")
+                label_series(table, column).fillna(self.calendar.batch_labels(column, patient, months)).fillna("")
             )
         return pd.DataFrame(columns | {TISSUE: tissues_of(table)})
 
@@ -139,10 +141,6 @@ class Samples:
             problem = "which places it at no time since baseline. Give the same kind of time as for the visits."
             table.refuse(untimed, column, problem)
         table.drop(untimed, "event has no date and no planned month")
-
-
-def _text(table: Table, column: str) -> pd.Series:
-    return pd.Series(labels(table, column)).astype(str)
 
 
 def _short_name(name: str) -> str:

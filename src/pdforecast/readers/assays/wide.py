@@ -24,7 +24,7 @@ _OUTCOMES = r"(mds)?updrs\w*|outcomes?|endpoint|progress\w*|slope|latest|(pheno)
 _NOT_ANALYTE = re.compile(
     rf"(^|_)({_BOOKKEEPING}|{_OUTCOMES})(_|$)|(^|_)(group|target|plex)$|^(freezer|box|lot|(csf|amount)_[uμ]l)$"
 )
-"""Narrower than the words that bar a covariate, since proteins have names such as MAX and death receptor 5."""
+"""Kept narrow, since proteins have names such as MAX and death receptor 5."""
 
 
 def holds(sheet: Sheet) -> bool:

@@ -9,7 +9,7 @@ from pdforecast.data.cohort import SOURCE
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.identities import labels
 from pdforecast.readers.names import key
-from pdforecast.readers.tables.cells import relabel
+from pdforecast.readers.tables.cells import NEGATIVE_CODES, relabel
 from pdforecast.readers.tables.table import Table, number_with_unit
 
 DATED = {"birth_date": "age", "diagnosis_date": "disease_duration"}
@@ -23,7 +23,6 @@ _RANGES = {
     "disease_duration": (-30, 80, "a diagnosis lies at most 80 years back or 30 ahead"),
     "sex": (0, 9, "a code for sex is 0 to 9"),
 }
-_MISSING_CODES = (-99, -999, -9999)
 _REMEDY = "Correct it or list it in --missing."
 _CODED = f"which looks like a code for a missing value. {_REMEDY}"
 
@@ -41,7 +40,7 @@ def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
         lowest, highest, rule = _RANGES[column]
         rows.refuse((values < lowest) | (values > highest), column, f"but {rule}. {_REMEDY}")
         rows.refuse((values == 0) & (column == "age"), column, _CODED)
-    elif not (values[~(coded := np.isin(values, _MISSING_CODES))] < 0).any():
+    elif not (values[~(coded := np.isin(values, NEGATIVE_CODES))] < 0).any():
         rows.refuse(coded, column, _CODED)
     return values
 

@@ -38,6 +38,11 @@ def labels(table: Table, column: str) -> pd.Categorical:
     return text
 
 
+def label_series(table: Table, column: str) -> pd.Series:
+    """`labels` as strings, to join or fill."""
+    return pd.Series(labels(table, column)).astype(str)
+
+
 def loosely(ids: pd.Index) -> pd.Index:
     """Ids without what typing or a spreadsheet may change: capitals, spaces and leading zeros."""
     return ids.str.lower().str.replace(r"^0+| ", "", regex=True)
@@ -46,9 +51,7 @@ def loosely(ids: pd.Index) -> pd.Index:
 def name_sites_after_tabs(tables: Sequence[Table]) -> None:
     for table in tables:
         if table.options.shared_ids == SEPARATE and SITE not in table and len(tables) > 1:
-            table.put(
-                SITE, pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.sheet.tab or table.sheet.stem])
-            )
+            table.fill(SITE, table.sheet.tab or table.sheet.stem)
 
 
 def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:

@@ -88,10 +88,9 @@ def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> 
         )[table.kept & frame[[*PARTS, MOTOR_ON]].notna().any(axis=1)]
         for index, (table, frame) in enumerate(exams)
     ]
+    dated = pd.concat(frames, ignore_index=True).dropna(subset="date")
     for order in ("planned", "number"):
-        rows = (
-            pd.concat(frames, ignore_index=True).dropna(subset=["date", order]).sort_values(["patient", order, "date"])
-        )
+        rows = dated.dropna(subset=order).sort_values(["patient", order, "date"])
         before = rows.groupby("patient").shift()
         step, gap = rows[order] - before[order], rows["date"] - before["date"]
         astray = (order == "planned") & (before[order] >= 0) & ((gap - step).abs() > FURTHEST_FROM_PLAN)

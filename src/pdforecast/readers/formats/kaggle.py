@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
 from pdforecast.data.cohort import SOURCE
 from pdforecast.readers.clinical.exams import Clinical
 from pdforecast.readers.formats.spreadsheet import check_one_file, read_tables
@@ -25,6 +22,6 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     sources = {sheet: source for source, versions in named.items() for sheet in versions}
     clinical = read_tables(list(sources), reading)
     for table, _ in clinical.exams:
-        labels = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [sources[table.sheet]])
-        table.put(SOURCE, table.text(SOURCE) if SOURCE in table else labels)
+        if SOURCE not in table:
+            table.fill(SOURCE, sources[table.sheet])
     return replace(clinical, free_form=False)

@@ -22,6 +22,7 @@ NOT_RECORDED = BLANK | {
 }
 """Also blank where a number, a date or a state belongs."""
 
+NEGATIVE_CODES = (-99, -999, -9999)  # for a missing value
 UNCOMPUTED = "#UNCOMPUTED!"
 ERRORS = frozenset({"#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", UNCOMPUTED})
 """What a spreadsheet shows in place of a formula's result."""

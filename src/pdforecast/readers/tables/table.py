@@ -167,6 +167,10 @@ class Table:
         """Add a column, or put words in place of its codes."""
         self.cells[column], self._texts[column] = pd.Series(text), text
 
+    def fill(self, column: str, label: str) -> None:
+        """Add a column that says the same in every row."""
+        self.put(column, pd.Categorical.from_codes(np.zeros(len(self), np.int8), [label]))
+
     def keys(self, column: str) -> pd.Categorical:
         """Text without its case, spaces and punctuation."""
         return relabel(self.text(column), key)
@@ -247,9 +251,9 @@ class Table:
                 empty[empty] = parse_text(_take(self.cells[column], empty)).isna()
         self.drop(empty, "empty row")
         if PATIENT in self:
-            heading = self.sheet.heading(PATIENT)
-            self._check_same_order(self.text(PATIENT) == heading)
-            self.drop(self.text(PATIENT) == heading, "repeat of the header")
+            headers = self.text(PATIENT) == self.sheet.heading(PATIENT)
+            self._check_same_order(headers)
+            self.drop(headers, "repeat of the header")
         if first := self._first_summary():
             self.drop(np.arange(len(self)) >= first, "row of totals")
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from pdforecast.readers.limits import MOST_WORKBOOK_BYTES, check_memory, check_size
+from pdforecast.readers.limits import MOST_WORKBOOK_BYTES, check_memory, check_size, check_tab
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import UNCOMPUTED, spell
 from pdforecast.readers.tables.headers import HEADER_WITHIN, find_header, whole_header
 from pdforecast.readers.tables.sheet import Sheet, empty_file
 from pdforecast.readers.tables.xlsx import Cell, uncomputed_cells
 
-_MEMORY_PER_BYTE, _MEMORY_PER_CELL = 5, 50
+_MEMORY_PER_BYTE = 5
 
 
 def open_workbook(path: Path, options: Options) -> list[Sheet]:
@@ -30,7 +30,7 @@ def open_workbook(path: Path, options: Options) -> list[Sheet]:
                 sheets.append(replace(_open_tab(path, tab.name, [[]], options), hidden=True))
                 continue
             cells = book.get_sheet_by_name(tab.name, load_merged_cells=merges)
-            check_memory(f"{path.name} [{tab.name}]", _MEMORY_PER_CELL * cells.total_height * cells.total_width)
+            check_tab(f"{path.name} [{tab.name}]", cells.total_height * cells.total_width)
             if rows := _rows(cells, merges, uncomputed.get(tab.name, ())):
                 sheets.append(_open_tab(path, tab.name, rows, options))
     if not sheets:

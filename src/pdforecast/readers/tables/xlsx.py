@@ -7,7 +7,7 @@ from typing import TypeAlias
 from xml.etree import ElementTree
 
 from pdforecast.errors import InputError
-from pdforecast.readers.limits import check_memory
+from pdforecast.readers.limits import check_tab
 
 Cell: TypeAlias = tuple[int, int]  # row and column, from 0
 
@@ -58,7 +58,7 @@ def _check_extent(xml: bytes, name: str) -> None:
             f"{name} has {len(cells):,} values, but they reach as far as cell {' and '.join(furthest)}. "
             "Delete what lies outside the table, or copy the table into a new workbook."
         )
-    check_memory(name, 50 * area)
+    check_tab(name, area)
 
 
 def _column_number(letters: bytes) -> int:
