@@ -1,3 +1,4 @@
+import logging
 import signal
 import subprocess
 import sys
@@ -64,11 +65,13 @@ def test_a_scheduler_without_workers_is_named():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
-def test_a_scheduler_that_dies_ends_the_run(name):
+def test_a_scheduler_that_dies_ends_the_run(name, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [caplog.handler])
     refusal = pytest.raises(InputError, match="stopped answering")
     with scheduler_process() as (process, address), refusal, workers(scheduler=address):
         threading.Timer(0.5, process.send_signal, [getattr(signal, name)]).start()
         run_all(time.sleep, [100], "Working")
+    assert "Traceback" not in caplog.text
 
 
 def test_a_cluster_keeps_the_order_and_passes_on_errors():

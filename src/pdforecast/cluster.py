@@ -1,5 +1,6 @@
 """Running tasks on a Dask cluster, which may have no workers or go away."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -72,8 +73,16 @@ def connected(address: str) -> Iterator[Cluster]:
     try:
         yield Cluster(client, address)
     finally:
-        with suppress(OSError, CancelledError):
-            client.close(timeout=1)
+        _close(client)
+
+
+def _close(client: Any) -> None:
+    """Closing cancels any attempt to reconnect, which Dask would log with a traceback."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    with suppress(OSError, CancelledError):
+        client.close(timeout=1)
+    logger.disabled = was_disabled
 
 
 def _apply(shared: list[Callable[[Any], Any]], task: Any) -> Any:
