@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import pdforecast
 from pdforecast import InputError
 from pdforecast.forecasting import model_file
+from pdforecast.models import MODELS
 
 KEPT = Path(__file__).parent / "model_files"
 CURRENT = KEPT / f"version-{model_file.VERSION}" / "ensemble.zip"
@@ -57,13 +58,23 @@ class Trap:
         return os.mkdir, (self.path,)
 
 
-@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
-def test_files_of_every_format_version_forecast_as_they_did(version):
-    folder = KEPT / f"version-{version}"
-    for name, expected in pd.read_csv(folder / "expected.csv").groupby("model"):
-        table = pdforecast.load(folder / f"{name}.zip").forecast(folder / "cohort", horizons=[12])
-        for column in ("mean", "p_worse"):
-            assert table[column].to_numpy() == pytest.approx(expected[column].to_numpy(), abs=2e-3, nan_ok=True), name
+@pytest.mark.parametrize("name", [*MODELS, "ensemble"])
+def test_files_of_version_1_forecast_as_they_did_at_every_horizon_and_state(name):
+    folder = KEPT / "version-1"
+    model, kept = pdforecast.load(folder / f"{name}.zip"), pd.read_csv(folder / "expected.csv", keep_default_na=False)
+    cohort, states = pdforecast.read_cohort(folder / "cohort"), kept[kept["model"] == name].groupby("state")
+    assert list(states.groups) == ["", "off", "on"]
+    for state, expected in states:
+        table = model.forecast(cohort, state=state or None, thresholds={"total": 9.59})
+        assert_forecasts(table, expected)
+
+
+def assert_forecasts(table, expected):
+    for column in ("patient_id", "horizon", "outcome", "note"):
+        assert table[column].tolist() == expected[column].tolist()
+    for column in ("origin_month", "mean", "median", "lower", "upper", "last", "p_worse"):
+        numbers = pd.to_numeric(expected[column]).to_numpy()
+        assert table[column].to_numpy() == pytest.approx(numbers, abs=2e-3, nan_ok=True), column
 
 
 def test_saving_what_was_loaded_gives_the_same_content(tmp_path):
