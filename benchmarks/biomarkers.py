@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 
-from pdforecast.analysis.biomarkers.questions import Question, pose_questions
-from pdforecast.analysis.biomarkers.screen import features, sample_quality, screen
-from pdforecast.analysis.eligibility import Eligibility
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.parallel import one_blas_thread, workers
 from pdforecast.readers import read_cohort
+from pdforecast.studies.biomarkers.questions import Question, pose_questions
+from pdforecast.studies.biomarkers.screen import features, sample_quality, screen
+from pdforecast.studies.eligibility import Eligibility
 
 
 def statsmodels_test(question: Question, feature: Floats) -> list[float]:

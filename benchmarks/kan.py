@@ -23,9 +23,9 @@ import inkan
 import numpy as np
 import torch
 
-from pdforecast.models.neural.kan import Architecture, Examples, Training
-from pdforecast.models.neural.kan.network import Network
-from pdforecast.models.neural.kan.training import Trainer, initial_state
+from pdforecast.engines.kan import Architecture, Examples, Training
+from pdforecast.engines.kan.network import Network
+from pdforecast.engines.kan.training import Trainer, initial_state
 
 GRID, OUTPUTS, RATE, ROWS = 10, 4, 5e-4, 8192
 BATCHES = (32, 256, 4096)

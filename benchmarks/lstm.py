@@ -20,12 +20,12 @@ from pdforecast.arrays import State, nest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import training_pairs
-from pdforecast.models.neural.examples import encode_targets
-from pdforecast.models.neural.recurrent import training
-from pdforecast.models.neural.recurrent.packing import STEPS
-from pdforecast.models.paper_inputs import fit_inputs
-from pdforecast.models.paper_lstm import DEPTH, DROPOUT, HIDDEN, PaperLstm
-from pdforecast.models.paper_recurrent import paper_sequences
+from pdforecast.engines.recurrent import training
+from pdforecast.engines.recurrent.packing import STEPS
+from pdforecast.features.examples import encode_targets
+from pdforecast.models.paper.inputs import fit_inputs
+from pdforecast.models.paper.lstm import DEPTH, DROPOUT, HIDDEN, PaperLstm
+from pdforecast.models.paper.recurrent import paper_sequences
 from pdforecast.readers import read_cohort
 
 MODEL = PaperLstm()

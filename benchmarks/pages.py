@@ -14,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import pdforecast
-from pdforecast.report.page import Page
+from pdforecast.pages.page import Page
 
 # Milliseconds from a click on Next until the next patient's chart is in the page.
 PICK = """() => new Promise(done => {
@@ -50,7 +50,7 @@ def main(patients: int) -> None:
     forecasts = model.forecast(cohort)
 
     def patient_view() -> Page:
-        from pdforecast.report.patients import patient_page
+        from pdforecast.studies.patients.page import patient_page
 
         return patient_page(cohort, forecasts, model)
 

@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 
-from pdforecast.analysis.biomarkers.gain import measure_gain
-from pdforecast.analysis.biomarkers.screen import features, screen
 from pdforecast.api.research import trial
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
@@ -24,6 +22,8 @@ from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread
 from pdforecast.readers import read_cohort
 from pdforecast.scale import MOTOR
+from pdforecast.studies.biomarkers.gain import measure_gain
+from pdforecast.studies.biomarkers.screen import features, screen
 
 Figures = dict[str, float]
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import BSpline
 
-from pdforecast.models.neural import kan
-from pdforecast.models.neural.kan import Architecture, Examples, Training, kernel
-from pdforecast.models.neural.kan.network import Network
-from pdforecast.models.neural.kan.training import Trainer, initial_state
+from pdforecast.engines import kan
+from pdforecast.engines.kan import Architecture, Examples, Training, kernel
+from pdforecast.engines.kan.network import Network
+from pdforecast.engines.kan.training import Trainer, initial_state
 
 FULL = Architecture((5, 18), grid=4, linear_head=True, skip=True)
 PAPER = Architecture((45, 91, 183), grid=10, linear_head=True)
@@ -355,7 +355,7 @@ def test_no_kind_of_array_compiles_a_second_kernel():
 PREDICT_ALOUD = """
 import types, numpy as np
 from pdforecast import progress
-from pdforecast.models.neural import kan
+from pdforecast.engines import kan
 with progress.listening(types.SimpleNamespace(say=print)):
     print(kan.predict({"spline_0": np.ones((2, 4, 1), "f")}, np.zeros((1, 2))).round(3))
 """

@@ -9,7 +9,7 @@ from pdforecast import simulate_cohort
 from pdforecast.data.history import History
 from pdforecast.data.splits import assign_folds, hold_out, random_stream
 from pdforecast.data.targets import TRAINING_GAPS, horizon_pairs, match_window, training_pairs
-from pdforecast.models.features import describe_features, fit_features, lag_features
+from pdforecast.features.lags import describe_features, fit_features, lag_features
 
 
 def nearest_later(visits, origin, gap):

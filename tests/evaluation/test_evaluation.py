@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import pdforecast
 from pdforecast import InputError, simulate_cohort
-from pdforecast.analysis.metrics import compare_rmse, error_table
+from pdforecast.studies.metrics import compare_rmse, error_table
 
 COHORT = simulate_cohort(90, seed=3, analytes=0).cohort
 

@@ -9,12 +9,12 @@ from cohorts import cohort_of, with_part
 
 import pdforecast
 from pdforecast import InputError, simulate_cohort
-from pdforecast.analysis.evaluation import score_pairs
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.forecasting import forecaster as forecaster_module
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.training import ensemble_weights
 from pdforecast.scale import Medication
+from pdforecast.studies.evaluation.study import score_pairs
 
 TRAIN = simulate_cohort(300, seed=1, analytes=0).cohort
 TEST = simulate_cohort(800, seed=2, analytes=0).cohort

@@ -6,12 +6,12 @@ from sklearn.linear_model import Ridge
 
 from pdforecast import InputError
 from pdforecast.arrays import nest
-from pdforecast.models.covariates import covariate_labels, encode_covariates, fit_covariates
+from pdforecast.engines import kan
+from pdforecast.engines.kan.training import initial_state
+from pdforecast.engines.least_squares import apply_ridge, solve_ridge
+from pdforecast.engines.trees import flatten_booster, predict_trees
+from pdforecast.features.covariates import covariate_labels, encode_covariates, fit_covariates
 from pdforecast.models.kan import side_by_side
-from pdforecast.models.least_squares import apply_ridge, solve_ridge
-from pdforecast.models.neural import kan
-from pdforecast.models.neural.kan.training import initial_state
-from pdforecast.models.trees import flatten_booster, predict_trees
 from pdforecast.scale import PARTS
 
 RNG = np.random.default_rng(0)

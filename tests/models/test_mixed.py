@@ -11,9 +11,10 @@ from scipy.stats import multivariate_normal, norm
 
 from pdforecast import simulate_cohort
 from pdforecast.data.history import History
-from pdforecast.models.mixed import Mixed, kalman
-from pdforecast.models.mixed.estimation import Layout, log_likelihood
-from pdforecast.models.mixed.process import TIME_UNIT, Process, design, medication_contrast
+from pdforecast.engines.mixed import kalman
+from pdforecast.engines.mixed.estimation import Layout, log_likelihood
+from pdforecast.engines.mixed.process import TIME_UNIT, Process, design, medication_contrast
+from pdforecast.models.mixed import Mixed
 
 
 def random_vector(rng):

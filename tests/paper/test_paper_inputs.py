@@ -5,8 +5,8 @@ import pytest
 
 from pdforecast.data.history import History
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.models.paper_inputs import describe_inputs, encode_inputs, fit_inputs, raw_inputs
-from pdforecast.models.peptides import fit_peptides, peptide_presence, rank_peptides, scored_samples
+from pdforecast.models.paper.inputs import describe_inputs, encode_inputs, fit_inputs, raw_inputs
+from pdforecast.models.paper.peptides import fit_peptides, peptide_presence, rank_peptides, scored_samples
 
 PLANTED = 7
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from pdforecast.models.association import association_z
-from pdforecast.models.imputation import complete, fit_soft_impute, mcar_p_values, soft_impute
-from pdforecast.models.preprocessing import FURTHEST, fit_preprocessing, preprocess
-from pdforecast.models.skew import best_remedy, remedies, skewness
+from pdforecast.features.association import association_z
+from pdforecast.models.paper.imputation import complete, fit_soft_impute, mcar_p_values, soft_impute
+from pdforecast.models.paper.preprocessing import FURTHEST, fit_preprocessing, preprocess
+from pdforecast.models.paper.skew import best_remedy, remedies, skewness
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from pdforecast.arrays import nest, unnest
 from pdforecast.data.history import History
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import horizon_pairs
+from pdforecast.engines.recurrent import layers, training
+from pdforecast.engines.recurrent.packing import PADDING, STEPS, Lanes, Sequences
 from pdforecast.models import build_model
-from pdforecast.models.neural.recurrent import layers, training
-from pdforecast.models.neural.recurrent.packing import PADDING, STEPS, Lanes, Sequences
-from pdforecast.models.paper_lstm import AttentiveLstm
-from pdforecast.models.rnn import DenseRnn
+from pdforecast.models.paper.lstm import AttentiveLstm
+from pdforecast.models.paper.rnn import DenseRnn
 
 
 def random_sequences(lengths, inputs=27):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pdforecast.analysis.paper.selection import density
 from pdforecast.api.paper import reproduce
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
+from pdforecast.studies.paper.selection import density
 
 QUICK = {"folds": 2, "max_epochs": 2}
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import pdforecast
-from pdforecast.analysis.eligibility import Eligibility
 from pdforecast.api.data import convert
 from pdforecast.errors import InputError
 from pdforecast.readers import read_cohort
+from pdforecast.studies.eligibility import Eligibility
 
 VISITS = """
     patient_id,visit_month,updrs_3,moca,Gender,site,diagnosis_latest,finalDx,moca_m24,sample_id,seen,Notes

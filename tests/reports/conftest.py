@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.forecasting import training
 from pdforecast.forecasting.training import fit_forecaster
-from pdforecast.report.evaluation import EvaluationReport
+from pdforecast.studies.evaluation.report import EvaluationReport
+from pdforecast.studies.evaluation.study import evaluate_models
 
 
 @pytest.fixture(scope="session")

@@ -11,9 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import pdforecast
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.report.blocks import Table
-from pdforecast.report.page import Page, Section
-from pdforecast.report.patients import patient_page
+from pdforecast.pages.blocks import Table
+from pdforecast.pages.page import Page, Section
+from pdforecast.studies.patients.page import patient_page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")

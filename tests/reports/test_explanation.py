@@ -9,9 +9,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pdforecast
-from pdforecast.analysis import explanation
-from pdforecast.analysis.contributions import shapley
-from pdforecast.analysis.kan_reading import DIRECT, accumulated_effect, read_kan, where_data_lies
 from pdforecast.arrays import unnest
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import training_pairs
@@ -19,8 +16,11 @@ from pdforecast.forecasting import training
 from pdforecast.forecasting.forecaster import Member
 from pdforecast.forecasting.training import fit_forecaster
 from pdforecast.models import build_model
-from pdforecast.report.rendering import specification
+from pdforecast.pages.rendering import specification
 from pdforecast.scale import LABELS, MAXIMA, MOTOR, PARTS
+from pdforecast.studies.explanation import study as explanation
+from pdforecast.studies.explanation.contributions import shapley
+from pdforecast.studies.explanation.kan_reading import DIRECT, accumulated_effect, read_kan, where_data_lies
 
 
 @pytest.fixture(scope="module")

@@ -13,19 +13,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdforecast.analysis.characteristics import characteristics, target_counts
-from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
+from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Table
+from pdforecast.pages.charts import bars, predicted_against_observed
+from pdforecast.pages.page import Page, Section
+from pdforecast.pages.rendering import specification
+from pdforecast.pages.wording import interval, number
 from pdforecast.readers import read_cohort
-from pdforecast.report.base import check_destination
-from pdforecast.report.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Table
-from pdforecast.report.charts import bars, predicted_against_observed
-from pdforecast.report.evaluation import EvaluationReport
-from pdforecast.report.page import Page, Section
-from pdforecast.report.patients import patient_page
-from pdforecast.report.rendering import specification
-from pdforecast.report.wording import interval, number
+from pdforecast.studies.evaluation.characteristics import characteristics, target_counts
+from pdforecast.studies.evaluation.report import EvaluationReport
+from pdforecast.studies.evaluation.study import evaluate_models
+from pdforecast.studies.patients.page import patient_page
+from pdforecast.studies.report import check_destination
 
 
 def tags_of(html):

@@ -8,14 +8,14 @@ import pytest
 import statsmodels.api as sm
 
 import pdforecast
-from pdforecast.analysis.biomarkers import gain
-from pdforecast.analysis.biomarkers.regression import Regression
-from pdforecast.analysis.biomarkers.screen import screen
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.assay_learning import Errors, batch_effects_by_fold, cross_validate
 from pdforecast.forecasting.batch_effects import group_effects
 from pdforecast.forecasting.training import out_of_fold
+from pdforecast.studies.biomarkers import gain
+from pdforecast.studies.biomarkers.regression import Regression
+from pdforecast.studies.biomarkers.screen import screen
 
 QUICK = {"model": "ridge", "permutations": 99}
 PATIENTS, ANALYTES = 160, 12
@@ -158,7 +158,7 @@ def test_a_permutation_never_trains_on_samples_that_its_batch_effects_left_out(m
 
 
 def test_the_clinical_forecast_of_a_paper_model_never_sees_assays(monkeypatch):
-    from pdforecast.models.paper_kan import PaperKan
+    from pdforecast.models.paper.kan import PaperKan
 
     train = PaperKan.fit
     monkeypatch.setattr(PaperKan, "fit", lambda self, *arguments: train(replace(self, max_epochs=1), *arguments))

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from pdforecast.analysis.biomarkers import screen as screening
-from pdforecast.analysis.biomarkers.gain import measure_gain
-from pdforecast.analysis.biomarkers.questions import pose_questions
-from pdforecast.analysis.biomarkers.regression import Regression
-from pdforecast.analysis.biomarkers.screen import features, q_values, sample_quality, screen
 from pdforecast.api.research import biomarkers
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.parallel import workers
 from pdforecast.scale import MOTOR
+from pdforecast.studies.biomarkers import screen as screening
+from pdforecast.studies.biomarkers.gain import measure_gain
+from pdforecast.studies.biomarkers.questions import pose_questions
+from pdforecast.studies.biomarkers.regression import Regression
+from pdforecast.studies.biomarkers.screen import features, q_values, sample_quality, screen
 
 KEYS = ["analyte", "outcome", "test"]
 QUICK = {"model": "ridge", "permutations": 99}

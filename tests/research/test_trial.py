@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.power import TTestIndPower
 
-from pdforecast.analysis.eligibility import Eligibility
-from pdforecast.analysis.trial.designs import four_designs, size_designs
-from pdforecast.analysis.trial.entrants import enrol
-from pdforecast.analysis.trial.power import FEWEST_PER_ARM, completers_needed, power_at
-from pdforecast.analysis.trial.protocol import Protocol, parse_endpoint
 from pdforecast.api.research import trial
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.scale import Medication
+from pdforecast.studies.eligibility import Eligibility
+from pdforecast.studies.trial.designs import four_designs, size_designs
+from pdforecast.studies.trial.entrants import enrol
+from pdforecast.studies.trial.options import Protocol, parse_endpoint
+from pdforecast.studies.trial.power import FEWEST_PER_ARM, completers_needed, power_at
 
 TRIALS = 1500
 

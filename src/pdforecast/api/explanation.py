@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pdforecast.analysis.explanation import explain_model
 from pdforecast.forecasting.forecaster import Forecaster, load
 from pdforecast.output import Destination
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.report.explanation import ExplanationReport
+from pdforecast.studies.explanation.report import ExplanationReport
+from pdforecast.studies.explanation.study import explain_model
 
 
 def explain(

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pdforecast.analysis.evaluation import evaluate_models
 from pdforecast.api.explanation import explain
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.forecasting.forecaster import Forecaster, forecast_file, load
 from pdforecast.forecasting.training import ENSEMBLE, Settings, fit_forecaster
 from pdforecast.output import Destination, write_files
+from pdforecast.pages.page import Page
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.report.base import check_destination
-from pdforecast.report.evaluation import EvaluationReport
-from pdforecast.report.page import Page
 from pdforecast.scale import HORIZONS
+from pdforecast.studies.evaluation.report import EvaluationReport
+from pdforecast.studies.evaluation.study import evaluate_models
+from pdforecast.studies.report import check_destination
 
 
 def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None) -> Forecaster:
@@ -34,7 +34,7 @@ def patient_report(
     patient: str | None = None,
 ) -> Page:
     """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
-    from pdforecast.report.patients import patient_page
+    from pdforecast.studies.patients.page import patient_page
 
     forecaster = model if isinstance(model, Forecaster) else load(model)
     cohort = as_cohort(data, forecaster.covariates)

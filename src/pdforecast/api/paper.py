@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pdforecast.analysis.profile import profile_cohort
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.report.profile import ProfileReport
 from pdforecast.scale import HORIZONS
+from pdforecast.studies.profile.report import ProfileReport
+from pdforecast.studies.profile.study import profile_cohort
 
 if TYPE_CHECKING:
-    from pdforecast.report.paper import PaperReport
+    from pdforecast.studies.paper.report import PaperReport
 
 
 def profile(data: CohortSource) -> ProfileReport:
@@ -28,8 +28,8 @@ def reproduce(
     `metrics` sets the errors beside the published ones, and `verdict` says which network won. A `max_epochs`
     below the paper's 500 gives a quick look. `save(folder)` writes the page and its tables.
     """
-    from pdforecast.analysis.paper.study import reproduce_paper  # this loads JAX and Numba
-    from pdforecast.report.paper import PaperReport
+    from pdforecast.studies.paper.report import PaperReport
+    from pdforecast.studies.paper.study import reproduce_paper  # this loads JAX and Numba
 
     study = reproduce_paper(as_cohort(data), horizons=horizons, folds=folds, max_epochs=max_epochs, seed=seed)
     return PaperReport.of(study)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pdforecast.analysis.biomarkers.study import study_biomarkers
-from pdforecast.analysis.eligibility import LEAST_MOTOR, Eligibility
-from pdforecast.analysis.trial.protocol import Protocol, parse_endpoint
-from pdforecast.analysis.trial.study import design_trial
 from pdforecast.forecasting.training import ENSEMBLE
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.readers.assays.gathering import require_all_assays
-from pdforecast.report.research import BiomarkerReport, TrialReport
+from pdforecast.studies.biomarkers.report import BiomarkerReport, TrialReport
+from pdforecast.studies.biomarkers.study import study_biomarkers
+from pdforecast.studies.eligibility import LEAST_MOTOR, Eligibility
+from pdforecast.studies.trial.options import Protocol, parse_endpoint
+from pdforecast.studies.trial.study import design_trial
 
 
 def biomarkers(

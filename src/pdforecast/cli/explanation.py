@@ -29,7 +29,7 @@ def explain(
     from pdforecast.api.explanation import explain
     from pdforecast.cli.terminal import show, show_written, working
     from pdforecast.forecasting.forecaster import load
-    from pdforecast.report.base import check_destination
+    from pdforecast.studies.report import check_destination
 
     check_destination(output, charts, force)
     with working(jobs):

@@ -23,7 +23,7 @@ from pdforecast.cli.reading import Reader, with_reader
 from pdforecast.errors import InputError
 
 if TYPE_CHECKING:
-    from pdforecast.analysis.evaluation import Evaluation
+    from pdforecast.studies.evaluation.study import Evaluation
 
 _MODELS = "ensemble, mixed, boosting, kan, lstm, ridge, forest, rnn, paper-kan, paper-lstm or last"
 
@@ -115,7 +115,7 @@ def forecast(
     table = forecaster.forecast(cohort, months, level, state, points)
     files = {output: forecast_file(table)}
     if report:
-        from pdforecast.report.patients import patient_page
+        from pdforecast.studies.patients.page import patient_page
 
         page = patient_page(cohort, table, forecaster, level, state=state, thresholds=points, patient=patient)
         files |= page.files(report, charts)
@@ -157,7 +157,7 @@ def evaluate(
     """Score models on patients that they never saw, beside the last score."""
     from pdforecast.api import forecasting as api
     from pdforecast.cli.terminal import show_written, working
-    from pdforecast.report.base import check_destination
+    from pdforecast.studies.report import check_destination
 
     months, points = parse_horizons(horizons), _parse_thresholds(thresholds)
     cohort = read(data)

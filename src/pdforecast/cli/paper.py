@@ -14,7 +14,7 @@ def profile(read: Reader, data: Data, output: Folder, charts: Charts = None, for
     """Describe a cohort: gaps, skew, visit schedule, dropout, trajectories and probable controls."""
     from pdforecast.api import paper
     from pdforecast.cli.terminal import show, show_written, working
-    from pdforecast.report.base import check_destination
+    from pdforecast.studies.report import check_destination
 
     with working():
         cohort = read(data)
@@ -43,7 +43,7 @@ def reproduce(
     """Repeat the paper's study of a KAN against an LSTM, beside its published figures."""
     from pdforecast.api import paper
     from pdforecast.cli.terminal import show, show_table, show_written, working
-    from pdforecast.report.base import check_destination
+    from pdforecast.studies.report import check_destination
 
     months = parse_horizons(horizons)
     with working(jobs, scheduler):

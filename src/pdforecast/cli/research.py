@@ -37,8 +37,8 @@ def biomarkers(
 ) -> None:
     """Find the analytes that go with severity or progression, and judge whether assays improve forecasts."""
     from pdforecast.api import research
-    from pdforecast.report.base import check_destination
-    from pdforecast.report.biomarkers_page import leading_tests
+    from pdforecast.studies.biomarkers.page import leading_tests
+    from pdforecast.studies.report import check_destination
 
     check_destination(output, charts, force)
     with working(jobs, scheduler):
@@ -90,8 +90,8 @@ def trial(
 ) -> None:
     """Work out the patients that a trial needs per arm, and how many a forecast would save."""
     from pdforecast.api import research
-    from pdforecast.report.base import check_destination
-    from pdforecast.report.trial_page import size_table
+    from pdforecast.studies.report import check_destination
+    from pdforecast.studies.trial.page import size_table
 
     check_destination(output, charts, force)
     with working(jobs, scheduler):

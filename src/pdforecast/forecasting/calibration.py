@@ -8,8 +8,8 @@ from pdforecast.arrays import Floats, State, nest, unnest
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
+from pdforecast.features.lags import decayed_mean, medication_flags
 from pdforecast.forecasting.distribution import ScoreDistribution, logistic, root
-from pdforecast.models.features import decayed_mean, medication_flags
 from pdforecast.scale import MOTOR, OUTCOME_MAXIMA, OUTCOME_PARTS, PARTS, Medication
 
 FEWEST_PATIENTS = 20

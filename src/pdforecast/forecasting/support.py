@@ -7,8 +7,8 @@ from pdforecast.arrays import Bools, Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs, match_window
-from pdforecast.models.covariates import FURTHEST, covariate_values, fit_covariates
-from pdforecast.models.features import typical_scores
+from pdforecast.features.covariates import FURTHEST, covariate_values, fit_covariates
+from pdforecast.features.lags import typical_scores
 from pdforecast.scale import MOTOR, OUTCOME_PARTS, PARTS, Medication
 
 

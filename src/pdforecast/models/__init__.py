@@ -33,11 +33,11 @@ MODELS = {
     "mixed": "mixed:Mixed",
     "forest": "forest:Forest",
     "boosting": "boosting:Boosting",
-    "rnn": "rnn:Rnn",
+    "rnn": "paper.rnn:Rnn",
     "lstm": "lstm:Lstm",
     "kan": "kan:Kan",
-    "paper-lstm": "paper_lstm:PaperLstm",
-    "paper-kan": "paper_kan:PaperKan",
+    "paper-lstm": "paper.lstm:PaperLstm",
+    "paper-kan": "paper.kan:PaperKan",
 }
 
 

@@ -9,10 +9,10 @@ from pdforecast.arrays import Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import training_pairs
-from pdforecast.models.change import MOST_PAIRS
-from pdforecast.models.features import SUMMARIES, fit_features, lag_features
+from pdforecast.engines.trees import fit_trees, predict_trees
+from pdforecast.features.changes import MOST_PAIRS
+from pdforecast.features.lags import SUMMARIES, fit_features, lag_features
 from pdforecast.models.mixed import Mixed
-from pdforecast.models.trees import fit_trees, predict_trees
 from pdforecast.scale import PARTS
 
 _SMOOTHER = Mixed(classes=1, shrinkage=30.0)

@@ -7,9 +7,9 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.models.change import anchor, training_changes
-from pdforecast.models.features import lag_features
-from pdforecast.models.trees import fit_trees, predict_trees
+from pdforecast.engines.trees import fit_trees, predict_trees
+from pdforecast.features.changes import anchor, training_changes
+from pdforecast.features.lags import lag_features
 
 
 @dataclass(frozen=True)

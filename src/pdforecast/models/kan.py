@@ -9,10 +9,10 @@ from pdforecast.arrays import Bools, Floats, State, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.splits import hold_out
-from pdforecast.models.change import anchor, training_changes
-from pdforecast.models.features import Input, describe_features, lag_features
-from pdforecast.models.neural import kan as engine
-from pdforecast.models.scaling import fit_scale, standardise
+from pdforecast.engines import kan as engine
+from pdforecast.features.changes import anchor, training_changes
+from pdforecast.features.lags import Input, describe_features, lag_features
+from pdforecast.features.scaling import fit_scale, standardise
 
 HELD_OUT = 0.15
 PAIRS_FOR_ALL_NETWORKS = 200_000  # in a large cohort the networks hardly differ, so fewer are trained

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.models.features import typical_scores
+from pdforecast.features.lags import typical_scores
 
 
 @dataclass(frozen=True)

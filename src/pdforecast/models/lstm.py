@@ -12,12 +12,12 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
-from pdforecast.models.covariates import encode_covariates, fit_covariates
-from pdforecast.models.features import decayed_mean
-from pdforecast.models.neural.examples import decode_targets, encode_horizon, encode_targets, fit_targets, split_pairs
-from pdforecast.models.neural.recurrent import layers, training
-from pdforecast.models.neural.recurrent.layers import Weights
-from pdforecast.models.neural.recurrent.packing import Batch, Sequences
+from pdforecast.engines.recurrent import layers, training
+from pdforecast.engines.recurrent.layers import Weights
+from pdforecast.engines.recurrent.packing import Batch, Sequences
+from pdforecast.features.covariates import encode_covariates, fit_covariates
+from pdforecast.features.examples import decode_targets, encode_horizon, encode_targets, fit_targets, split_pairs
+from pdforecast.features.lags import decayed_mean
 from pdforecast.scale import PARTS, Medication
 
 INPUT_BLOCK = 16  # inputs are padded to a multiple, so that folds with other covariates share compiled code

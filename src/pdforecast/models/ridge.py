@@ -7,10 +7,10 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, State
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.models.change import anchor, training_changes
-from pdforecast.models.features import lag_features
-from pdforecast.models.least_squares import apply_ridge, solve_ridge
-from pdforecast.models.scaling import fit_scale, standardise
+from pdforecast.engines.least_squares import apply_ridge, solve_ridge
+from pdforecast.features.changes import anchor, training_changes
+from pdforecast.features.lags import lag_features
+from pdforecast.features.scaling import fit_scale, standardise
 
 
 @dataclass(frozen=True)

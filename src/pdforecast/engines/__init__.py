@@ -1,0 +1,1 @@
+"""The numerical machinery that models are built on."""

@@ -1,0 +1,1 @@
+"""Mixtures of mixed-effects Gaussian processes, fitted through a Kalman filter."""

@@ -1,0 +1,1 @@
+"""What models learn from: a history up to its origin, as numbers."""

@@ -1,1 +1,0 @@
-"""Neural networks: the KAN kernel, the recurrent networks and the loop that stops both."""

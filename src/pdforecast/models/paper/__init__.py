@@ -1,0 +1,1 @@
+"""The networks of Roy et al. (2024), with their preprocessing."""

@@ -1,0 +1,50 @@
+"""The paper's Kolmogorov-Arnold network."""
+
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.targets import Pairs
+from pdforecast.engines import kan
+from pdforecast.features.examples import decode_targets, encode_targets, split_pairs
+from pdforecast.models.paper import inputs as paper_inputs
+
+ARCHITECTURE = kan.Architecture(hidden=(45, 91, 183), grid=10, linear_head=True)
+
+
+@dataclass(frozen=True)
+class PaperKan:
+    """Cubic splines of widths 27, 45, 91 and 183, then a linear layer to the four parts."""
+
+    learning_rate: float = 0.0005
+    weight_decay: float = 1e-5
+    dropout: float = 0.2
+    max_epochs: int = 500
+    patience: int = 50
+    batch_size: int = 128  # the paper gives none
+
+    reads_assays = True
+    inputs = staticmethod(paper_inputs.raw_inputs)
+    encode = staticmethod(paper_inputs.encode_inputs)
+    describe = staticmethod(paper_inputs.describe_inputs)
+
+    def fit(self, train: Cohort, rng: Generator) -> State:
+        state = paper_inputs.fit_inputs(train, rng)
+        examples, held_out = (self._examples(state, pairs) for pairs in split_pairs(train, rng))
+        training = kan.Training(
+            self.learning_rate, self.batch_size, self.max_epochs, self.patience, self.dropout, self.weight_decay
+        )
+        return state | nest("network", kan.train(ARCHITECTURE, training, examples, held_out, rng))
+
+    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
+        return self.from_inputs(state, self.inputs(state, past, months_ahead))
+
+    def from_inputs(self, state: State, raw: Floats) -> Floats:
+        return decode_targets(state, kan.predict(unnest("network", state), self.encode(state, raw)))
+
+    def _examples(self, state: State, pairs: Pairs) -> kan.Examples:
+        encoded = self.encode(state, self.inputs(state, pairs.past, pairs.months_ahead))
+        return kan.Examples(encoded, encode_targets(state, pairs.later.scores))

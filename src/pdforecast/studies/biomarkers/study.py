@@ -1,0 +1,143 @@
+"""The biomarker study: a screen of every analyte, and one verdict on whether assays improve forecasts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.splits import random_stream
+from pdforecast.errors import InputError
+from pdforecast.features.covariates import covariate_labels, fit_covariates
+from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS
+from pdforecast.forecasting.training import ENSEMBLE, members_of
+from pdforecast.prose import counted
+from pdforecast.studies.biomarkers.confounding import Confounding, measure_confounding
+from pdforecast.studies.biomarkers.gain import CONVINCING_P, AssayGain, measure_gain
+from pdforecast.studies.biomarkers.questions import PROGRESSION, SEVERITY
+from pdforecast.studies.biomarkers.screen import screen
+from pdforecast.studies.biomarkers.trajectories import trajectories
+from pdforecast.studies.eligibility import Eligibility
+
+FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = round(1 / CONVINCING_P) - 1, 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BiomarkerStudy:
+    cohort: Cohort
+    tests: pd.DataFrame  # a row per analyte, part, feature and question, smallest p first
+    gain: AssayGain | None  # None where too few patients were followed up after a sample
+    trajectories: pd.DataFrame
+    eligibility: Eligibility
+    patients: int  # eligible and sampled
+    covariates: list[str]  # those adjusted for, with each level of a text that is
+    confounding: Confounding | None  # None where the data has no sites, plates or batches to tell apart
+    fdr: float
+    model: str
+    seed: int
+
+    @property
+    def discoveries(self) -> pd.DataFrame:
+        return self.tests[self.tests["q"] <= self.fdr]
+
+    def analytes_found(self, question: str) -> int | None:
+        """None if no test of that question could be made."""
+        tests = self._made(question)
+        return tests.loc[tests["q"] <= self.fdr, "analyte"].nunique() if len(tests) else None
+
+    def critical_p(self, question: str) -> float:
+        """The p that a test of that question had to reach to be a discovery."""
+        tests = self._made(question)
+        return self.fdr * max(1, (tests["q"] <= self.fdr).sum()) / len(tests)
+
+    @property
+    def verdict(self) -> str:
+        findings = " and ".join(map(self._finding, (SEVERITY, PROGRESSION)))
+        screened = f"{counted(len(self.cohort.assays.analytes), 'analyte')} screened in {self.patients:,} patients"
+        rate = f"a false-discovery rate of {100 * self.fdr:g}%"
+        answer = (
+            "Whether the assays improve forecasts cannot be judged." if self.confounded else _describe_gain(self.gain)
+        )
+        batches = [self.confounding.describe()] if self.confounding else []
+        return " ".join([answer, *batches, f"Of {screened}, at {rate}, {findings}."])
+
+    @property
+    def confounded(self) -> bool:
+        """Whether sites or batches leave too little for a no to mean anything."""
+        return bool(self.confounding and self.confounding.complete and not (self.gain and self.gain.helps))
+
+    def _made(self, question: str) -> pd.DataFrame:
+        return self.tests[self.tests["question"] == question].dropna(subset="p")
+
+    def _finding(self, question: str) -> str:
+        if (count := self.analytes_found(question)) is None:
+            return f"none could be tested against {question}"
+        subject = {0: "none goes", 1: "1 goes"}.get(count, f"{count:,} go")
+        return f"{subject} with {question}"
+
+
+def study_biomarkers(
+    cohort: Cohort,
+    eligibility: Eligibility,
+    *,
+    model: str = ENSEMBLE,
+    fdr: float = 0.05,
+    permutations: int = 199,
+    seed: int = 0,
+) -> BiomarkerStudy:
+    _check(cohort, model, fdr, permutations, seed)
+    eligible = cohort.select(eligibility.patients(cohort))
+    sampled = len(np.unique(eligible.assays.patient))
+    if sampled < FEWEST_PATIENTS:
+        raise InputError(
+            f"{sampled} eligible patients have a sample, but {FEWEST_PATIENTS} are needed. "
+            f"Entry: {eligibility.describe(cohort)}. Add patients, or loosen the entry criteria or min_motor."
+        )
+    tests = screen(eligible)
+    confounding = measure_confounding(eligible, tests)
+    gain = measure_gain(eligible, model, permutations, seed)
+    courses, covariates = trajectories(eligible, tests), covariate_labels(fit_covariates(eligible.covariates))
+    return BiomarkerStudy(cohort, tests, gain, courses, eligibility, sampled, covariates, confounding, fdr, model, seed)
+
+
+def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:
+    members_of(model)
+    random_stream(seed)
+    if not 0 < fdr < 1:
+        raise InputError(f"fdr is {fdr:g}. Give a share between 0 and 1, such as 0.05 for 5%.")
+    if not FEWEST_PERMUTATIONS <= permutations <= MOST_PERMUTATIONS:
+        raise InputError(
+            f"permutations is {permutations}. Give {FEWEST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}: "
+            f"with fewer, p cannot reach {CONVINCING_P}."
+        )
+    if not len(cohort.assays):
+        raise InputError(
+            "The data has no assays. Put a table with patient_id, visit_month, analyte and value "
+            "beside the visits, and give the folder."
+        )
+
+
+def _describe_gain(gain: AssayGain | None) -> str:
+    if gain is None:
+        return (
+            f"Whether the assays improve forecasts cannot be judged: fewer than {FEWEST_PATIENTS} patients "
+            "have a scored visit after a sample."
+        )
+    row = gain.overall
+    answer = "Yes, the assays improve" if gain.helps else "No, the assays do not clearly improve"
+    return (
+        f"{answer} forecasts: RMSE is {row['with_assays']:.3f} points with them and {row['clinical']:.3f} "
+        f"without (gain {row['gain']:z.3f}, 95% interval {row['lower']:z.3f} to {row['upper']:z.3f}; "
+        f"permutation p = {gain.p:.2g}).{_doubt(gain)}"
+    )
+
+
+def _doubt(gain: AssayGain) -> str:
+    """Why the answer is no, where the interval alone would say yes."""
+    if gain.helps or gain.overall["lower"] <= 0:
+        return ""
+    return (
+        f" A yes takes a p of {CONVINCING_P} or less."
+        if gain.admitted
+        else " That gain rests on no convincing analyte."
+    )

@@ -1,0 +1,1 @@
+"""How well models forecast patients that they never saw."""

@@ -1,0 +1,285 @@
+"""The evaluation page: the verdict, and then the evidence for it."""
+
+import pandas as pd
+
+from pdforecast.data.cohort import Cohort
+from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Table
+from pdforecast.pages.charts import intervals, lines, panels, predicted_against_observed, reliability
+from pdforecast.pages.page import Page, Section
+from pdforecast.pages.wording import MISSING, by_part, interval, interval_cells, number
+from pdforecast.readers.account import DROPPED
+from pdforecast.scale import LABELS, OUTCOME_PARTS
+from pdforecast.studies.evaluation.characteristics import largest_misses, target_counts
+from pdforecast.studies.evaluation.methods import checklist_section, design_sentence, methods_section
+from pdforecast.studies.evaluation.report import EvaluationReport
+from pdforecast.studies.metrics import ALL, AVERAGE
+
+MISSES_A_PART = 25
+FEWEST_IN_BAND = 10  # forecasts; a share of fewer is mostly noise
+_RMSE, _DIFFERENCE = (("rmse", "rmse_lower", "rmse_upper"), ("difference", "difference_lower", "difference_upper"))
+
+
+def evaluation_page(result: EvaluationReport, ids: bool) -> Page:
+    sections = [
+        Section("", _key_figures(result), design_sentence(result)),
+        _cohort(result),
+        _comparison(result),
+        _errors(result),
+        _agreement(result),
+        _calibration(result),
+        _subgroups(result) if len(result.subgroups) else None,
+        _misses(result) if ids else None,
+        methods_section(result),
+        checklist_section(result),
+    ]
+    simulated = result.cohort.simulated or bool(result.test and result.test.simulated)
+    return Page("Model evaluation", result.verdict, sections, simulated)
+
+
+def _level(result: EvaluationReport) -> str:
+    return f"{100 * result.question.level:g}%"
+
+
+def _key_figures(result: EvaluationReport) -> KeyFigures:
+    best, last = result.overall.loc[result.best], result.overall.loc[BASELINE]
+    errors = {f"RMSE of {result.best}": best, "RMSE of the last score": last}
+    return KeyFigures(
+        *(
+            KeyFigure(number(row["rmse"]), label, f"95% interval {row['rmse_lower']:.2f} to {row['rmse_upper']:.2f}")
+            for label, row in list(errors.items())[result.best == BASELINE :]
+        ),
+        KeyFigure(
+            f"{best['coverage']:.0%}", f"inside the {_level(result)} interval", f"{best['width']:.1f} points wide"
+        ),
+        KeyFigure(f"{result.patients:,}", "patients scored", f"{best['n']:,} forecasts of a part"),
+    )
+
+
+def _cohort(result: EvaluationReport) -> Section:
+    described = result.characteristics()
+    described["text"] = [_characteristic(row) for _, row in described.iterrows()]
+    table = described.pivot_table("text", "characteristic", "data", aggfunc="first", sort=False)
+    names = {"development": "Development data" if result.test else "All data", "test": "Test data"}
+    counts = target_counts(result.predictions)
+    counts["text"] = [f"{n:,} / {people:,} / {worse:,}" for n, people, worse in counts.iloc[:, 2:].to_numpy()]
+    return Section(
+        "Cohort",
+        *(
+            _flow(name, cohort)
+            for name, cohort in zip(names.values(), (result.cohort, result.test), strict=True)
+            if cohort
+        ),
+        Table(
+            table.rename(columns=names).rename_axis("Characteristic").reset_index(),
+            "Who was studied",
+            "Count (share), or median (first to third quartile).",
+            strong=["Patients", "Visits"],
+        ),
+        Table(
+            _by_horizon(counts, "text"),
+            "What was scored",
+            "Forecasts / patients / forecasts that were followed by a meaningful worsening.",
+        ),
+    )
+
+
+def _flow(name: str, cohort: Cohort) -> str | None:
+    """What became of the rows read. Files go unnamed, since a file's name can hold a patient's."""
+    account = cohort.account
+    if account.empty:
+        return None
+    dropped = account[account["status"] == DROPPED].groupby("reason")["rows"].sum()
+    reasons = "; ".join(f"{count:,} dropped ({reason})" for reason, count in dropped.items())
+    return f"{name}: {account['rows'].sum():,} clinical and assay rows read; {reasons or 'none dropped'}."
+
+
+def _characteristic(row: pd.Series) -> str:
+    if pd.notna(row["count"]):
+        return f"{row['count']:,.0f}" + (f" ({row['share']:.0%})" if pd.notna(row["share"]) else "")
+    return interval(row["median"], row["first_quartile"], row["third_quartile"], ".4g")
+
+
+def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A row per outcome and a column per horizon."""
+    months = [f"{float(horizon):g} months" if horizon != ALL else "All horizons" for horizon in rows["horizon"]]
+    named = rows.assign(Score=rows["outcome"].map(LABELS | {AVERAGE: "Mean of the parts"}), months=months)
+    return named.pivot_table(column, "Score", "months", aggfunc="first", sort=False).reset_index()
+
+
+def _comparison(result: EvaluationReport) -> Section:
+    overall = result.overall.reset_index()
+    others = overall[overall["model"] != BASELINE]
+    table = pd.DataFrame({"Model": overall["model"], "RMSE": interval_cells(overall, *_RMSE)})
+    differences = interval_cells(overall, *_DIFFERENCE, "+.2f")
+    table["Against last"] = pd.Series(differences).mask(overall["model"] == BASELINE, MISSING)
+    names = {"mae": "MAE", "smape": "SMAPE", "smape_plus_1": "SMAPE+1", "crps": "CRPS"}
+    chart = Chart(
+        "model-comparison",
+        "Error against carrying the last score forward",
+        intervals(others, "model", *_DIFFERENCE, "Difference in RMSE (points)", reference=0, strong=[result.best]),
+        "Left of the dashed line is better. Bars are 95% intervals of the paired difference.",
+    )
+    return Section(
+        "Model comparison",
+        "Every model forecast the same visits, so the paired difference is sharper than the separate "
+        "intervals suggest. Where models are this close, the order among them can change with the seed."
+        if len(others) > 1 and others["rmse"].iloc[1] < 1.02 * others["rmse"].iloc[0]
+        else "Every model forecast the same visits, so the paired difference is the figure to judge by.",
+        chart if len(others) else None,
+        Table(
+            table.join(overall[list(names)].rename(columns=names)),
+            "Accuracy",
+            "Means over the parts, with horizons pooled and 95% intervals in brackets. Lower is better. "
+            "SMAPE is a percentage from 0 to 200, and the rest are in points.",
+            {"SMAPE": ".1f", "SMAPE+1": ".1f"},
+            strong=[result.best],
+        ),
+    )
+
+
+def _at_horizons(result: EvaluationReport) -> pd.DataFrame:
+    """The metrics at each horizon of the best model and the baseline."""
+    rows = pd.concat([result.metrics[result.metrics["model"] == name] for name in {result.best: 0, BASELINE: 0}])
+    return rows[rows["horizon"] != ALL].astype({"horizon": float})
+
+
+def _errors(result: EvaluationReport) -> Section:
+    ticks = result.question.horizons
+    views = {
+        part: lines(
+            rows,
+            "horizon",
+            "rmse",
+            "Horizon (months)",
+            "RMSE (points)",
+            colour="model",
+            band=_RMSE[1:],
+            points=True,
+            zero=True,
+            ticks=ticks,
+        )
+        for part, rows in by_part(_at_horizons(result)).items()
+    }
+    best = result.metrics[result.metrics["model"] == result.best]
+    pooled = result.metrics[result.metrics["horizon"] == ALL]
+    by_model = pooled.pivot(index="model", columns="outcome", values="rmse").loc[result.overall.index]
+    by_model = by_model[[name for name in OUTCOME_PARTS if name in by_model]].rename(columns=LABELS)
+    return Section(
+        "Error by part and horizon",
+        Chart(
+            "error-by-horizon",
+            "Error by how far ahead the forecast looks",
+            panels(views, columns=4, height=170),
+            "Bands are 95% intervals. The parts have different ranges, so each has its own axis.",
+        ),
+        Table(
+            _by_horizon(best.assign(text=interval_cells(best, *_RMSE)), "text"),
+            f"RMSE of {result.best}, with 95% intervals",
+        ),
+        Table(
+            by_model.rename_axis("Model").reset_index(), "RMSE of every model, horizons pooled", strong=[result.best]
+        ),
+    )
+
+
+def _agreement(result: EvaluationReport) -> Section:
+    predictions = result.predictions
+    parts = by_part(predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)])
+    views = {
+        part: predicted_against_observed(rows["mean"].to_numpy(), rows["observed"].to_numpy())
+        for part, rows in parts.items()
+    }
+    return Section(
+        "Predicted against observed",
+        Chart(
+            "predicted-against-observed",
+            f"Forecasts of {result.best}, all horizons",
+            panels(views, columns=4, height=150),
+            "Perfect forecasts would lie on the dashed line. Unbiased ones scatter evenly above and below it.",
+        ),
+    )
+
+
+def _calibration(result: EvaluationReport) -> Section:
+    names = {"coverage": "Coverage", "width": "Width", "interval_score": "Interval score", "brier": "Brier score"}
+    table = result.overall[list(names)].rename(columns=names).rename_axis("Model").reset_index()
+    best = result.metrics[result.metrics["model"] == result.best]
+    bands = result.calibration[result.calibration["model"] == result.best]
+    bands = bands[bands["n"] >= FEWEST_IN_BAND * result.repeats]
+    views = {part: reliability(rows, "p_worse", "observed", "n") for part, rows in by_part(bands).items()}
+    coverage = _by_horizon(best, "coverage")
+    return Section(
+        "Calibration",
+        f"A calibrated {_level(result)} interval holds {_level(result)} of the later scores. Scores are "
+        "whole numbers and often 0, so an interval that includes its ends can hold somewhat more.",
+        Table(
+            coverage,
+            f"Share of scores inside the {_level(result)} interval of {result.best}",
+            formats=dict.fromkeys(coverage.columns[1:], ".0%"),
+        ),
+        Chart(
+            "calibration",
+            f"Chance of meaningful worsening, as forecast by {result.best} and as observed",
+            panels(views, columns=4, height=150),
+            f"Forecasts are grouped in bands of ten percentage points; bands of fewer than {FEWEST_IN_BAND} "
+            "are left out. Larger dots hold more forecasts. Calibrated chances lie on the dashed line.",
+        )
+        if views
+        else None,
+        Table(
+            table,
+            "Uncertainty of every model",
+            "Means over the parts. The interval score is the width plus a penalty for each miss, in "
+            "points; the Brier score is the squared error of the chance of worsening. Lower is better for "
+            "both.",
+            {"Coverage": ".1%", "Brier score": ".3f"},
+            strong=[result.best],
+        ),
+    )
+
+
+def _subgroups(result: EvaluationReport) -> Section:
+    rows = result.subgroups[result.subgroups["model"] == result.best]
+    rows = rows.assign(label=rows["grouping"] + ": " + rows["group"])
+    table = {
+        "Subgroup": rows["label"],
+        "Patients": rows["patients"],
+        "RMSE": interval_cells(rows, *_RMSE),
+        "Against last": interval_cells(rows, *_DIFFERENCE, "+.2f"),
+        "Coverage": rows["coverage"],
+    }
+    chart = Chart(
+        "subgroups",
+        f"Error of {result.best} against the last score, by subgroup",
+        intervals(rows, "label", *_DIFFERENCE, "Difference in RMSE (points)", reference=0),
+        "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many comparisons.",
+    )
+    return Section(
+        "Subgroups",
+        chart if result.best != BASELINE else None,
+        Table(
+            pd.DataFrame(table),
+            f"Performance of {result.best} by subgroup",
+            "History, severity and state are those at the origin, so a patient can be in several groups.",
+            {"Coverage": ".0%"},
+        ),
+    )
+
+
+def _misses(result: EvaluationReport) -> Section:
+    rows = largest_misses(result.predictions, result.best, MISSES_A_PART)
+    names = {"patient_id": "Patient", "outcome": "Score", "origin_month": "Origin (month)", "horizon": "Horizon"}
+    names |= {"last": "Last", "mean": "Forecast", "observed": "Observed", "miss": "Miss"}
+    table = rows.assign(outcome=rows["outcome"].map(LABELS))[list(names)].rename(columns=names)
+    formats = dict.fromkeys(["Origin (month)", "Horizon", "Last", "Observed"], ".4g")
+    return Section(
+        "Largest misses",
+        "This section names patients. A very large miss is often an entry error or a change of medication state.",
+        Table(
+            table,
+            f"The {MISSES_A_PART} largest misses of {result.best} in each part",
+            formats=formats | {"Forecast": ".1f", "Miss": "+.1f"},
+            searchable=True,
+        ),
+    )

@@ -1,0 +1,65 @@
+"""Where forecasts hold and where they fail: by kind of patient, and by forecast risk."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.data.cohort import SOURCE, Cohort
+from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.scale import MOTOR, PARTS
+from pdforecast.studies.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+
+SMALLEST_GROUP = 5  # a smaller group says little, and could identify its patients
+MOST_GROUPS = 12
+_HISTORY_BANDS = {"1 visit": 1, "2–3 visits": 3, "4–6 visits": 6, "7+ visits": np.inf}
+_SEVERITY_BANDS = {"0–6 (near normal)": 6, "7–20": 20, "21–32": 32, "33+": np.inf}
+_ORIGIN = ["patient_id", "origin_month"]
+
+
+def subgroup_table(predictions: pd.DataFrame, cohort: Cohort, level: float, seed: int) -> pd.DataFrame:
+    """Each model's metrics, averaged over parts and pooled over horizons, in each group of each grouping."""
+    rows = predictions[predictions["outcome"].isin(PARTS)].assign(horizon=0)
+    tables = [
+        _summary(members, level, seed).assign(grouping=grouping, group=_label(group), patients=patients)
+        for grouping, labels in _groupings(rows, cohort)
+        for group, members in rows.groupby(labels, observed=True)
+        if (patients := members["patient_id"].nunique()) >= SMALLEST_GROUP
+    ]
+    first = ["grouping", "group", "model", "patients"]
+    if not tables:
+        return _summary(rows, level, seed).assign(grouping="", group="", patients=0).iloc[:0]
+    return pd.concat(tables).set_index(first).reset_index()
+
+
+def worsening_calibration(predictions: pd.DataFrame) -> pd.DataFrame:
+    """In bands of ten percentage points, the mean forecast chance of worsening and the share who worsened."""
+    rows = predictions.dropna(subset="p_worse")
+    band = ((rows["p_worse"] * 10).astype(int).clip(upper=9) / 10).rename("band")
+    groups = rows.groupby(["model", "outcome", band], observed=True)
+    table = groups.agg(n=("worse", "size"), p_worse=("p_worse", "mean"), observed=("worse", "mean"))
+    return table.reset_index().astype({"model": str, "outcome": str})
+
+
+def _label(group: str | float) -> str:
+    return group if isinstance(group, str) else f"{group:g}"
+
+
+def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
+    table = error_table(rows, level).merge(compare_rmse(rows, BASELINE, seed).drop(columns="rmse"), on=KEYS)
+    return table[(table["outcome"] == AVERAGE) & (table["horizon"] == ALL)].drop(columns=["outcome", "horizon"])
+
+
+def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Series]]:
+    yield "History", _band(rows["visits"], _HISTORY_BANDS)
+    motor = rows["last"].where(rows["outcome"] == PARTS[MOTOR])
+    severity = motor.groupby([rows[key] for key in _ORIGIN], observed=True).transform("max")
+    yield "Part III at the origin", _band(severity, _SEVERITY_BANDS)
+    yield ("Medication state", rows["state"].cat.rename_categories({"": "not recorded", "on": "ON", "off": "OFF"}))
+    for column in ("diagnosis", "sex", SOURCE):
+        if column in cohort.patients and 1 < cohort.patients[column].nunique() <= MOST_GROUPS:
+            yield column.capitalize(), rows["patient_id"].map(cohort.patients[column])
+
+
+def _band(values: pd.Series, bands: dict[str, float]) -> pd.Series:
+    return pd.cut(values, [-np.inf, *bands.values()], labels=list(bands))

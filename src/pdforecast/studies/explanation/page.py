@@ -1,0 +1,114 @@
+"""The explanation page: what forecasts rest on, what moved one patient's, and a KAN's curves."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from pdforecast.pages.blocks import Chart, Facts, Table
+from pdforecast.pages.charts import ROW_HEIGHT, View, bars, layered, panels
+from pdforecast.pages.page import Page, Section
+from pdforecast.pages.theme import BLUE, GREY, INK, VERMILION
+from pdforecast.pages.wording import by_part, model_facts, number, provenance
+from pdforecast.prose import counted, listing
+from pdforecast.scale import LABELS, PARTS
+from pdforecast.studies.explanation.contributions import REFERENCE
+from pdforecast.studies.explanation.kan_page import kan_sections
+from pdforecast.studies.explanation.study import Explanation
+
+FORECAST = "Forecast"
+_LABEL_ROOM = 70
+
+
+def explanation_page(result: Explanation) -> Page:
+    sections = [
+        _patient(result) if result.patient else None,
+        _importance(result),
+        *(kan_sections(result.kan, result.forecaster) if result.kan else []),
+        _methods(result),
+    ]
+    simulated = result.cohort.simulated or result.forecaster.provenance["simulated"]
+    return Page("What the forecasts rest on", result.verdict, sections, simulated)
+
+
+def _importance(result: Explanation) -> Section:
+    views = {
+        f"Forecasts of {part}": bars(rows, "group", "importance", "Mean contribution, either way (points)")
+        for part, rows in by_part(result.importance).items()
+    }
+    explained, everyone = result.contributions["patient_id"].nunique(), len(result.cohort.patients)
+    among = counted(explained, "patient") + (f", drawn at random from {everyone:,}" if explained < everyone else "")
+    return Section(
+        "Importance by group of inputs",
+        "A group is important if it moves many forecasts far from the reference patient's. That describes "
+        "the model, not the disease: it is no evidence of cause, nor that the group makes forecasts more "
+        "accurate.",
+        Chart(
+            "importance",
+            f"How far each group moves the {result.horizon:g}-month forecast",
+            panels(views, labels=_LABEL_ROOM),
+            f"Forecasts from the last visit of {among}. Each part has its own axis.",
+        ),
+    )
+
+
+def _patient(result: Explanation) -> Section:
+    rows = result.contributions[result.contributions["patient_id"] == result.patient]
+    views = {part: _waterfall(terms) for part, terms in by_part(rows).items()}
+    table = rows.pivot_table("contribution", "group", "outcome", sort=False).rename(columns=LABELS)
+    table.loc[FORECAST] = table.sum()
+    cells = table.map(number, spec="+.2f")
+    cells.loc[[REFERENCE, FORECAST]] = table.loc[[REFERENCE, FORECAST]].map(number)
+    return Section(
+        f"Patient {result.patient}",
+        f"The forecast {result.horizon:g} months after the last visit, at month "
+        f"{rows['origin_month'].iloc[0]:.4g}, is built up from that of a reference patient with average "
+        "scores. The steps add up to the forecast mean.",
+        Chart(
+            "contributions",
+            "From the reference to this patient's forecast",
+            panels(views, labels=_LABEL_ROOM),
+            "Orange steps raise the forecast, which is worse, and blue ones lower it.",
+        ),
+        Table(cells.rename_axis("Group").reset_index(), "Contributions (points)", strong=[FORECAST]),
+    )
+
+
+def _waterfall(terms: pd.DataFrame) -> View:
+    steps = terms["contribution"].to_numpy()
+    reached = steps.cumsum()
+    data = pd.DataFrame({"label": [*terms["group"], FORECAST], "end": [*reached, reached[-1]]})
+    data["start"] = [reached[0], *reached]
+    data["right"] = np.maximum(data["start"], data["end"])
+    data["text"] = [number(steps[0], ".1f"), *(number(step, "+.1f") for step in steps[1:]), number(reached[-1], ".1f")]
+    data["next"] = data["label"].shift(-1)
+    data["level"] = data["label"].isin([REFERENCE, FORECAST])
+    base = alt.Chart(data).encode(y=alt.Y("label:N", scale=alt.Scale(domain=data["label"].tolist()), title=None))
+    x = alt.X("end:Q", title="Forecast (points)", scale=alt.Scale(zero=False, padding=30, nice=False))
+    sign = alt.condition("datum.end > datum.start", alt.value(VERMILION), alt.value(BLUE))
+    joins = base.transform_filter("datum.next").mark_rule(color=GREY).encode(x=x, y2="next:N")
+    return layered(
+        joins,
+        base.transform_filter("!datum.level").mark_bar(size=14).encode(x=x, x2="start:Q", color=sign),
+        base.transform_filter("datum.level").mark_point(size=70, color=INK, opacity=1).encode(x=x),
+        base.mark_text(align="left", dx=8, fontSize=11).encode(x="right:Q", text="text:N"),
+        height=ROW_HEIGHT * len(data),
+    )
+
+
+def _methods(result: Explanation) -> Section:
+    typical = zip(PARTS, result.forecaster.support["typical"], strict=True)
+    scores = listing(f"{LABELS[part]} {mean:.1f}" for part, mean in typical if part in result.forecaster.outcomes)
+    facts = {
+        "Reference patient": (
+            f"One visit, with the training means ({scores}), no recorded medication state, average "
+            "covariates and no sample."
+        ),
+        "Contributions": (
+            "Visit timing is the change when the reference patient is seen on the real patient's dates. "
+            "The other groups get exact Shapley values: the model is run with every combination of real "
+            "and reference groups, and each group's effect is averaged over every order of adding them."
+        ),
+        **({} if result.kan else {"Curves": "This model has no KAN, so it has no learnt curves to draw."}),
+        "Seed": str(result.seed),
+    }
+    return Section("Methods", Facts(facts | model_facts(result.forecaster) | provenance(result.cohort)))

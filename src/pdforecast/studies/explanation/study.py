@@ -1,0 +1,116 @@
+"""Why a model forecasts what it does: for a cohort, for one patient and, in a KAN, curve by curve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.lookup import patient_row
+from pdforecast.data.splits import random_stream
+from pdforecast.data.targets import training_pairs
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.question import Question
+from pdforecast.scale import LABELS, MOTOR, PARTS
+from pdforecast.studies.explanation.contributions import ASSAYS, REFERENCE, contribution_table
+from pdforecast.studies.explanation.kan_reading import KanReading, read_kan, readable_member
+
+MOST_PATIENTS = 1_000  # each is forecast up to 128 times
+MOST_FORECASTS = 3_000  # over which a KAN's curves are read
+NEGLIGIBLE = 0.005  # points
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    cohort: Cohort
+    forecaster: Forecaster
+    horizon: float
+    patient: str | None
+    contributions: pd.DataFrame  # a row per patient, outcome and group
+    importance: pd.DataFrame  # by outcome and group, the mean size of the contributions, largest first
+    kan: KanReading | None
+    seed: int
+
+    @property
+    def verdict(self) -> str:
+        outcome = main_outcome(self.forecaster, self.cohort)
+        return " ".join([self._of_cohort(outcome), *([self._of_patient(outcome)] if self.patient else [])])
+
+    def _of_cohort(self, outcome: str) -> str:
+        rows = self.importance[self.importance["outcome"] == outcome]
+        (first, most), (second, less) = rows[["group", "importance"]].to_numpy()[:2]
+        if most < NEGLIGIBLE:
+            return f"The {self.forecaster.name} model forecasts the same {LABELS[outcome]} for everyone."
+        rest = (
+            f"The next largest move, from {_in_prose(second)}, is {less:.1f}."
+            if less >= NEGLIGIBLE
+            else "Nothing else moves them."
+        )
+        assays = self.importance.loc[self.importance["group"] == ASSAYS, "importance"]
+        unused = " The assays play no part." if len(assays) and assays.max() < NEGLIGIBLE <= less else ""
+        return (
+            f"The {self.forecaster.name} model's {self.horizon:g}-month forecasts of {LABELS[outcome]} rest "
+            f"most on {_in_prose(first)}, which moves them by {most:.1f} points on average. {rest}{unused}"
+        )
+
+    def _of_patient(self, outcome: str) -> str:
+        rows = self.contributions
+        terms = rows[(rows["patient_id"] == self.patient) & (rows["outcome"] == outcome)]
+        moves = terms.set_index("group")["contribution"]
+        largest = moves.drop(REFERENCE).abs().idxmax()
+        return (
+            f"For patient {self.patient} the forecast is {moves.sum():.1f}, against {moves[REFERENCE]:.1f} "
+            f"for the reference patient; the largest move is {moves[largest]:+.1f}, from "
+            f"{_in_prose(largest)}."
+        )
+
+
+def main_outcome(forecaster: Forecaster, cohort: Cohort) -> str:
+    """The outcome to speak of first: a part that these patients were scored on, and part III if it can be."""
+    scored = np.compress(np.isfinite(cohort.visits.scores).any(axis=0), PARTS)
+    return max(forecaster.outcomes, key=lambda outcome: (outcome in scored, outcome == PARTS[MOTOR]))
+
+
+def explain_model(
+    forecaster: Forecaster, cohort: Cohort, patient: str | int | None = None, horizon: float = 12, seed: int = 0
+) -> Explanation:
+    """Explain the forecasts from each last visit. A large cohort is sampled, always keeping `patient`."""
+    (months,) = Question.of([horizon]).horizons
+    row = None if patient is None else patient_row(cohort, patient)
+    sample = _sample(cohort, row, random_stream(seed, "explained patients"))
+    contributions = contribution_table(forecaster, sample, int(months) if months.is_integer() else months)
+    kan = _read_any_kan(forecaster, sample, months, random_stream(seed, "explained forecasts"))
+    name = None if row is None else cohort.patients.index[row]
+    return Explanation(cohort, forecaster, months, name, contributions, _importance(contributions), kan, seed)
+
+
+def _sample(cohort: Cohort, kept: int | None, rng: Generator) -> Cohort:
+    if len(cohort.patients) <= MOST_PATIENTS:
+        return cohort
+    chosen = rng.permutation(len(cohort.patients)) < MOST_PATIENTS
+    return cohort.select(chosen | (np.arange(len(chosen)) == kept))
+
+
+def _importance(contributions: pd.DataFrame) -> pd.DataFrame:
+    rows = contributions[contributions["group"] != REFERENCE]
+    sizes = rows["contribution"].abs().groupby([rows["outcome"], rows["group"]], sort=False).mean()
+    table = sizes.reset_index(name="importance")
+    return table.iloc[np.lexsort((-table["importance"], pd.factorize(table["outcome"])[0]))].reset_index(drop=True)
+
+
+def _read_any_kan(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: Generator) -> KanReading | None:
+    """Over the forecasts that this cohort would train on or, without follow-up, those being explained."""
+    if (member := readable_member(forecaster)) is None:
+        return None
+    pairs = training_pairs(cohort)
+    past = pairs.past if len(pairs) else History.at_last_visits(cohort)
+    months_ahead = pairs.months_ahead if len(pairs) else np.full(len(past), horizon)
+    rows = rng.permutation(len(past))[:MOST_FORECASTS]
+    parts = [part for part in PARTS if part in forecaster.outcomes]
+    return read_kan(member, past.take(rows), months_ahead[rows], parts)
+
+
+def _in_prose(group: str) -> str:
+    return group if group.startswith("Part") else group.lower()

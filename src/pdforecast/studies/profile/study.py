@@ -1,0 +1,209 @@
+"""A first look at a cohort: its columns, its visit schedule, who stays, and how the scores move."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats
+from pdforecast.data.assays import PEPTIDE, Assays
+from pdforecast.data.cohort import SOURCE, Cohort
+from pdforecast.errors import InputError
+from pdforecast.models.paper.skew import SKEWED, skewness
+from pdforecast.prose import listing
+from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
+from pdforecast.studies.eligibility import LEAST_MOTOR, Eligibility
+from pdforecast.studies.evaluation.subgroups import MOST_GROUPS, SMALLEST_GROUP
+from pdforecast.studies.profile.columns import skew_row, treatments
+
+MOST_BARS = 120
+_BLOCK = 2**22  # assay values handled at a time
+_SPACINGS = {"seen more often than yearly": 9, "seen yearly": 18, "seen less often than yearly": np.inf}
+_FOLLOW_UP = {"One visit": 0, "Up to 1 year": 13, "1 to 3 years": 37, "3 to 5 years": 61, "Over 5 years": np.inf}
+
+
+class Shares(NamedTuple):
+    missing_scores: float  # of the parts that the cohort records at all
+    absent_values: float  # of the peptides in the samples taken or, failing peptides, of all analytes
+    skewed_columns: float  # of the numeric columns, each analyte counting as one
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile:
+    cohort: Cohort
+    shares: Shares
+    columns: pd.DataFrame  # type, share missing, skew, and the treatment of both; each kind of analyte is pooled
+    schedule: pd.DataFrame  # visits by month
+    retention: pd.DataFrame  # by source, the share of patients still seen at or after each month
+    follow_up: pd.DataFrame  # first scores by length of follow-up
+    trajectories: pd.DataFrame  # quartiles of each part by time since the first visit
+    groups: pd.DataFrame  # by schedule, source and text covariates, with a flag for those like controls
+    median_follow_up: float  # months
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each group that looks like healthy controls."""
+        return [
+            f"{group.patients:,} patients ({group.group}) look like controls: their first part III averages "
+            f"{group.first_motor:.1f}, and {group.near_normal:.0%} start below {LEAST_MOTOR:g}."
+            for group in self.groups[self.groups["like_controls"]].itertuples()
+        ]
+
+    @property
+    def verdict(self) -> str:
+        follow_up = f"{self.cohort}, followed for a median of {self.median_follow_up:.0f} months."
+        lacking = [LABELS[part] for part in np.compress(~_recorded(self.cohort), PARTS)]
+        scores = "the other scores" if lacking else "the scores"
+        never = [f"Nobody is scored on {listing(lacking)}."] if lacking else []
+        missing = f"{self.shares.missing_scores:.1%} of {scores} are missing."
+        return " ".join([follow_up, *never, missing, *self.warnings])
+
+
+def profile_cohort(cohort: Cohort) -> Profile:
+    if not _recorded(cohort).any():
+        raise InputError("No visit has an MDS-UPDRS score. Check that the score columns are filled in.")
+    patients, clinical = _patient_table(cohort), _clinical_columns(cohort)
+    analytes = _analyte_table(cohort.assays)
+    return Profile(
+        cohort,
+        _shares(cohort, clinical, analytes),
+        pd.concat([clinical, _assay_columns(cohort.assays, analytes)], ignore_index=True),
+        _schedule(cohort.visits.month),
+        _retention(patients),
+        _follow_up(patients),
+        _trajectories(cohort, patients),
+        _groups(cohort, patients),
+        float(patients["follow_up"].median()),
+    )
+
+
+def _recorded(cohort: Cohort) -> Bools:
+    return np.isfinite(cohort.visits.scores).sum(axis=0) > 0
+
+
+def _patient_table(cohort: Cohort) -> pd.DataFrame:
+    """A row per patient: first scores, months of follow-up, and the shortest gap between visits."""
+    visits = cohort.visits
+    months = pd.Series(visits.month).groupby(visits.patient)
+    return (
+        pd.DataFrame(visits.scores, columns=PARTS)
+        .groupby(visits.patient)
+        .first()
+        .assign(
+            follow_up=months.last() - months.first(),
+            shortest_gap=months.diff().groupby(visits.patient).min(),
+            control=Eligibility().controls(cohort),
+        )
+        .set_axis(cohort.patients.index)
+        .assign(source=cohort.patients.get(SOURCE, "everyone"))
+        .fillna({"source": "unknown"})
+    )
+
+
+def _clinical_columns(cohort: Cohort) -> pd.DataFrame:
+    """The columns of the visits, then the covariates. A covariate is judged with one row for each patient."""
+    visits, covariates = cohort.visits, cohort.covariates
+    by_visit = pd.DataFrame(visits.scores, columns=PARTS).assign(visit_month=visits.month)
+    numbers = covariates.select_dtypes("number")
+    by_patient = pd.concat([numbers.reset_index(drop=True), by_visit.groupby(visits.patient).first()], axis=1)
+    numeric = pd.concat(
+        [treatments(by_visit, visits.patient), treatments(by_patient, np.arange(len(numbers)))[: numbers.shape[1]]]
+    )
+    whole = [(column.dropna() % 1 == 0).all() for table in (by_visit, numbers) for _, column in table.items()]
+    numeric.insert(1, "type", np.where(whole, "integer", "decimal"))
+    texts = cohort.patients.drop(columns=numbers.columns).isna().mean()
+    missing = [("patient_id", 0.0), ("state", np.mean(visits.state == Medication.UNKNOWN)), *texts.items()]
+    return pd.concat([numeric, pd.DataFrame(missing, columns=["column", "missing"]).assign(type="category")])
+
+
+def _analyte_table(assays: Assays) -> pd.DataFrame:
+    blocks = np.array_split(assays.values, 1 + assays.values.size // _BLOCK, axis=1)
+    return assays.analytes.assign(
+        absent=np.concatenate([np.isnan(block).sum(axis=0) / max(len(assays), 1) for block in blocks]),
+        skewness=np.concatenate([skewness(block) for block in blocks]),
+    )
+
+
+def _assay_columns(assays: Assays, analytes: pd.DataFrame) -> pd.DataFrame:
+    """The values of each kind and scale as one column, which is how a long file holds them."""
+    rows, samples = [], assays.values[:: 1 + assays.values.size // _BLOCK]
+    for (kind, scale), places in analytes.groupby(["kind", "scale"]).indices.items():
+        name = f"{kind or 'analyte'} values ({len(places):,}, {scale})"
+        row = {"column": name, "type": "decimal", "missing": analytes["absent"].iloc[places].mean()}
+        rows.append(row | skew_row(samples[:, places].ravel(order="F")))
+    return pd.DataFrame(rows)
+
+
+def _shares(cohort: Cohort, clinical: pd.DataFrame, analytes: pd.DataFrame) -> Shares:
+    peptides = analytes[analytes["kind"] == PEPTIDE]
+    skews = np.append(clinical["skewness"].dropna(), analytes["skewness"])
+    return Shares(
+        float(np.isnan(cohort.visits.scores[:, _recorded(cohort)]).mean()),
+        float((peptides if len(peptides) else analytes)["absent"].mean()),
+        float(np.mean(np.abs(skews) > SKEWED)),
+    )
+
+
+def _to_nearest(months: Floats, finest: int, most: int) -> Floats:
+    """Months rounded to a multiple of `finest`, so coarsely that there are about `most` values at most."""
+    step = finest * max(1, math.ceil(np.ptp(months) / finest / most))
+    return step * np.floor(months / step + 0.5)
+
+
+def _schedule(months: Floats) -> pd.DataFrame:
+    month, visits = np.unique(_to_nearest(months, 1, MOST_BARS), return_counts=True)
+    return pd.DataFrame({"month": month, "visits": visits})
+
+
+def _retention(patients: pd.DataFrame) -> pd.DataFrame:
+    months = np.unique(np.linspace(0, patients["follow_up"].max(), MOST_BARS).round())
+    sizes = patients["source"].value_counts()
+    apart = len(sizes) <= MOST_GROUPS and sizes.min() >= SMALLEST_GROUP
+    sources = patients["source"] if apart else ["everyone"] * len(patients)
+    return pd.concat(
+        pd.DataFrame({"source": source, "month": months, "share": (spans.to_numpy() >= months[:, None]).mean(axis=1)})
+        for source, spans in patients["follow_up"].round().groupby(np.asarray(sources))
+    )
+
+
+def _follow_up(patients: pd.DataFrame) -> pd.DataFrame:
+    bands = pd.cut(patients["follow_up"], [-1, *_FOLLOW_UP.values()], labels=list(_FOLLOW_UP))
+    groups = patients.groupby(bands, observed=True)
+    means = groups[list(PARTS)].mean().where(groups[list(PARTS)].count() >= SMALLEST_GROUP)
+    return groups.size().to_frame("patients").join(means).reset_index()
+
+
+def _trajectories(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
+    """By year or, in a short study, by quarter."""
+    visits = cohort.visits
+    step = 12 if np.quantile(visits.elapsed, 0.9) > 24 else 3
+    keys = {
+        "group": np.where(patients["control"], "Probable controls", "Patients")[visits.patient],
+        "month": _to_nearest(visits.elapsed, step, 20),
+        "patient": visits.patient,
+    }
+    means = pd.DataFrame(visits.scores, columns=PARTS).assign(**keys).groupby(list(keys)).mean()
+    groups = means.rename_axis(columns="outcome").stack().dropna().groupby(["outcome", "group", "month"])
+    quartiles = {"lower": 0.25, "median": 0.5, "upper": 0.75}
+    table = pd.DataFrame({"patients": groups.size()} | {name: groups.quantile(q) for name, q in quartiles.items()})
+    return table[table["patients"] >= SMALLEST_GROUP].reset_index()
+
+
+def _groups(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
+    """A group looks like controls if most of its patients start with a near-normal part III."""
+    spacing = pd.cut(patients["shortest_gap"], [-1, *_SPACINGS.values()], labels=list(_SPACINGS))
+    spacing = spacing.astype(str).fillna("seen once")
+    labels = [patients["source"] + ", " + spacing if 1 < patients["source"].nunique() <= MOST_GROUPS else spacing]
+    texts = cohort.covariates.select_dtypes(exclude="number").items()
+    labels += [f"{name} = " + column.astype(str) for name, column in texts if 1 < column.nunique() <= MOST_GROUPS]
+    rows = pd.concat([patients.assign(group=label) for label in labels]).dropna(subset=PARTS[MOTOR])
+    table = rows.groupby("group").agg(
+        patients=("control", "size"),
+        first_motor=(PARTS[MOTOR], "mean"),
+        near_normal=("control", "mean"),
+        follow_up=("follow_up", "median"),
+    )
+    table = table[table["patients"] >= SMALLEST_GROUP].reset_index()
+    return table.assign(like_controls=table["near_normal"] > 0.5)

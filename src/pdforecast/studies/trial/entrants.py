@@ -1,0 +1,99 @@
+"""The cohort's stand-in for a placebo arm: one entry visit for each patient, and the change that followed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t
+
+from pdforecast.arrays import Floats, Ints
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.splits import random_stream
+from pdforecast.data.targets import TRAINING_GAPS, Pairs, horizon_pairs, match_window
+from pdforecast.errors import InputError
+from pdforecast.forecasting.training import out_of_fold
+from pdforecast.studies.eligibility import Eligibility
+from pdforecast.studies.omissions import usual_gap
+from pdforecast.studies.trial.options import ANY, NOT_ON, Protocol
+
+FEWEST_ENTRANTS = 30
+
+
+def settle_state(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> Protocol:
+    """Unless told otherwise, leave out ON examinations, which mask progression, if enough patients remain."""
+    if protocol.state:
+        return protocol
+    unmasked = replace(protocol, state=NOT_ON)
+    enough = len(_entry_visits(cohort, unmasked, eligibility)[0]) >= FEWEST_ENTRANTS
+    return unmasked if enough else replace(protocol, state=ANY)
+
+
+def enrol(cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: str, seed: int) -> pd.DataFrame:
+    """A row per patient, entered at the first eligible visit with the endpoint then and at the end."""
+    origins, final = _entry_visits(cohort, protocol, eligibility)
+    _require_enough(len(origins), cohort, protocol, eligibility)
+    past, baseline = History(cohort, origins), protocol.measure(cohort.visits)[origins]
+    _require_progression(final - baseline, protocol)
+    forecast, rise = _forecast(cohort, origins, protocol, model, seed)
+    table = {
+        "patient_id": cohort.patients.index[past.patient],
+        "entry_month": past.month,
+        "earlier_visits": past.visit_count - 1,
+        "baseline": baseline,
+        "change": final - baseline,
+        "forecast": forecast,
+        "predicted_rise": rise,
+    }
+    # Shuffled, because enrichment takes the first of a tie, and ids often follow site or date.
+    return pd.DataFrame(table).sample(frac=1, random_state=random_stream(seed, "ties"), ignore_index=True)
+
+
+def _entry_visits(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> tuple[Ints, Floats]:
+    """The entry visits, and the endpoint at the end of the trial."""
+    endpoint, eligible = protocol.measure(cohort.visits), eligibility.visits(cohort)
+    measured = np.flatnonzero(np.isfinite(endpoint))
+    visits = replace(cohort.visits, scores=endpoint[:, None]).take(measured)
+    pairs = horizon_pairs(replace(cohort, visits=visits), [protocol.months])
+    pairs = pairs.take(eligible[measured[pairs.past.origins]])
+    pairs = pairs.take(np.unique(pairs.past.patient, return_index=True)[1])
+    return measured[pairs.past.origins], pairs.later.scores[:, 0]
+
+
+def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, seed: int) -> list[Floats]:
+    """Out-of-fold forecasts of the endpoint at the end, and of its rise from soon after entry.
+
+    A rise from the observed baseline would favour patients who were examined on a good day. Their scores
+    rebound, but no drug slows that.
+    """
+    twice = np.tile(origins, 2)
+    months = np.repeat([min(TRAINING_GAPS[0], protocol.months / 2), protocol.months], len(origins))
+    forecast, fold = out_of_fold(cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice)))
+    soon, end = np.split(protocol.total(forecast), 2)
+    # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
+    rise = pd.Series(end - soon)
+    rise += rise.median() - rise.groupby(fold[: len(origins)]).transform("median")
+    return [end, rise.round(9).to_numpy()]  # rounding errors must break no ties
+
+
+def _require_enough(count: int, cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> None:
+    if np.isnan(protocol.measure(cohort.visits)).all():
+        raise InputError(f"No visit has {protocol.endpoint}. Choose an endpoint and state that the cohort records.")
+    if count < FEWEST_ENTRANTS:
+        raise InputError(
+            f"{count} eligible patients have {protocol.endpoint} at two visits "
+            f"{protocol.months:g} ± {match_window(protocol.months):g} months apart, but {FEWEST_ENTRANTS} are needed. "
+            f"Entry: {eligibility.describe(cohort)}. {usual_gap(cohort)} "
+            "Choose months that suit the visit schedule, another endpoint or state, or looser criteria."
+        )
+
+
+def _require_progression(change: Floats, protocol: Protocol) -> None:
+    mean, margin = change.mean(), t.isf(0.025, len(change) - 1) * change.std(ddof=1) / np.sqrt(len(change))
+    if mean - margin <= 0:
+        raise InputError(
+            f"{protocol.endpoint} does not clearly progress in this cohort: over {protocol.months:g} months "
+            f"it changes by {mean:+.2f} points (95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
+            f"in {len(change):,} patients, so there is nothing to slow. "
+            "Try more months, or another endpoint or state."
+        )
