@@ -25,7 +25,7 @@ import torch
 
 from pdforecast.engines.kan import Architecture, Examples, Training
 from pdforecast.engines.kan.network import Network
-from pdforecast.engines.kan.training import Trainer, initial_state
+from pdforecast.engines.kan.training import Trainer, initial_params
 
 GRID, OUTPUTS, RATE, ROWS = 10, 4, 5e-4, 8192
 BATCHES = (32, 256, 4096)
@@ -49,7 +49,7 @@ class Contender(NamedTuple):
 def ours(architecture: Architecture, examples: Examples, batch: int, threads: int) -> Contender:
     """The objects that `train` and `predict` use. An epoch's time includes its shuffle."""
     rng = np.random.default_rng(0)
-    network = Network(initial_state(architecture, examples.inputs.shape[1], OUTPUTS, rng), threads)
+    network = Network(initial_params(architecture, examples.inputs.shape[1], OUTPUTS, rng), threads)
     trainer = Trainer(network, Training(RATE, batch, max_epochs=1, patience=1), examples, rng)
     batches = cycle(np.split(examples.inputs, ROWS // batch))
     return Contender(OURS, "", trainer.run_epoch, lambda: network.predict(next(batches)), ROWS // batch)

@@ -16,7 +16,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from pdforecast.arrays import State, nest
+from pdforecast.arrays import Params, nest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import training_pairs
@@ -42,7 +42,7 @@ DENSE = {
 class TorchLstm(nn.Module):
     """Only packing gives the right outputs. Without it, the backward direction reads the padding."""
 
-    def __init__(self, weights: State, packed: bool) -> None:
+    def __init__(self, weights: Params, packed: bool) -> None:
         super().__init__()
         self.packed = packed
         self.lstm = nn.LSTM(27, HIDDEN, DEPTH, batch_first=True, dropout=DROPOUT, bidirectional=True)
@@ -64,7 +64,7 @@ class TorchLstm(nn.Module):
         return self.dense["output"](self.narrow(self.dense["dense_16"](values)).relu())
 
 
-def _torch_names(weights: State) -> dict[str, torch.Tensor]:
+def _torch_names(weights: Params) -> dict[str, torch.Tensor]:
     names = {f"dense.{name}.{kind}": f"{name}/{kind}" for name in DENSE for kind in ("weight", "bias")}
     kinds = {"weight_ih": "weight", "weight_hh": "loop", "bias_ih": "bias", "bias_hh": "loop_bias"}
     for depth in range(DEPTH):
@@ -74,7 +74,7 @@ def _torch_names(weights: State) -> dict[str, torch.Tensor]:
 
 
 class Peer:
-    def __init__(self, weights: State, examples: training.Examples, batch: int, packed: bool) -> None:
+    def __init__(self, weights: Params, examples: training.Examples, batch: int, packed: bool) -> None:
         visits, end, length, horizon = examples.sequences
         steps = np.arange(STEPS)
         rows = np.minimum((end - length + 1)[:, None] + steps, end[:, None])

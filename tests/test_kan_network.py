@@ -17,7 +17,7 @@ from scipy.interpolate import BSpline
 from pdforecast.engines import kan
 from pdforecast.engines.kan import Architecture, Examples, Training, kernel
 from pdforecast.engines.kan.network import Network
-from pdforecast.engines.kan.training import Trainer, initial_state
+from pdforecast.engines.kan.training import Trainer, initial_params
 
 FULL = Architecture((5, 18), grid=4, linear_head=True, skip=True)
 PAPER = Architecture((45, 91, 183), grid=10, linear_head=True)
@@ -33,7 +33,7 @@ properties = settings(max_examples=30, derandomize=True, deadline=None, database
 
 def random_state(architecture, inputs=6, outputs=3):
     rng = np.random.default_rng(0)
-    state = initial_state(architecture, inputs, outputs, rng)
+    state = initial_params(architecture, inputs, outputs, rng)
     return {name: (array + rng.normal(0, len(array) ** -0.5, array.shape)).astype("f") for name, array in state.items()}
 
 
@@ -78,7 +78,7 @@ def kernel_gradient(state, examples, training):
     trainer = Trainer(network, replace(training, batch_size=len(examples.inputs)), examples, np.random.default_rng(0))
     trainer.run_epoch()
     network.weights[:] = trainer.adam.moments[0] / (1 - kernel.BETA_1)
-    return network.state(), trainer
+    return network.params(), trainer
 
 
 def assert_gradient(gradient, state, loss):
@@ -168,7 +168,7 @@ def test_adam_follows_optax_through_uneven_batches():
             updates, memory = optimiser.update(gradient, memory, state)
             state = {name: array + np.asarray(updates[name]) for name, array in state.items()}
         rng.integers(2**62)  # the epoch's dropout seed
-    for name, array in trainer.network.state().items():
+    for name, array in trainer.network.params().items():
         assert_allclose(array, state[name], atol=1e-4)
 
 

@@ -9,16 +9,16 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
-State: TypeAlias = dict[str, NDArray[Any]]
+Params: TypeAlias = dict[str, NDArray[Any]]
 """All that a model has learnt: named arrays of numbers or text, never objects."""
 
 
-def nest(prefix: str, state: State) -> State:
-    """Name a component's arrays so that they can share a state with others."""
-    return {f"{prefix}/{name}": array for name, array in state.items()}
+def nest(prefix: str, params: Params) -> Params:
+    """Name a component's arrays so that they can stand beside another's."""
+    return {f"{prefix}/{name}": array for name, array in params.items()}
 
 
-def unnest(prefix: str, state: State) -> State:
+def unnest(prefix: str, params: Params) -> Params:
     """The component that `nest` put under `prefix`."""
     start = f"{prefix}/"
-    return {name.removeprefix(start): array for name, array in state.items() if name.startswith(start)}
+    return {name.removeprefix(start): array for name, array in params.items() if name.startswith(start)}

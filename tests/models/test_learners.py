@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from pdforecast import InputError
 from pdforecast.arrays import nest
 from pdforecast.engines import kan
-from pdforecast.engines.kan.training import initial_state
+from pdforecast.engines.kan.training import initial_params
 from pdforecast.engines.least_squares import apply_ridge, solve_ridge
 from pdforecast.engines.trees import flatten_booster, predict_trees
 from pdforecast.features.covariates import covariate_labels, encode_covariates, fit_covariates
@@ -49,7 +49,7 @@ def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value
 
 @pytest.mark.parametrize("hidden", [(), (3,), (3, 5), (2, 4, 3)])
 def test_networks_side_by_side_compute_their_mean(hidden):
-    shapes = initial_state(kan.Architecture(hidden, 4, skip=True), 5, 4, RNG)
+    shapes = initial_params(kan.Architecture(hidden, 4, skip=True), 5, 4, RNG)
     networks = [
         {name: RNG.normal(0, 0.4, array.shape).astype("f4") for name, array in shapes.items()} for _ in range(3)
     ]

@@ -31,7 +31,7 @@ def explained(ensemble, cohort, markup):
 def reading_of(cohort, name="kan", **settings):
     model, pairs = build_model(name, **settings), training_pairs(cohort).thin(1500, np.random.default_rng(0))
     member = Member(name, model, model.fit(cohort, np.random.default_rng(0)), np.ones(4))
-    raw = model.inputs(member.state, pairs.past, pairs.months_ahead)
+    raw = model.inputs(member.params, pairs.past, pairs.months_ahead)
     return read_kan(member, pairs.past, pairs.months_ahead, PARTS), raw
 
 

@@ -60,7 +60,7 @@ def test_a_planted_marker_enters_for_its_part_and_helps_new_patients(planted):
     assert result.out_of_fold.any(axis=0).tolist() == [False, False, True, False]
     fresh = simulate_cohort(300, seed=1, biomarker=2.0, analytes=1000).cohort
     pairs, residuals, _ = clinical_errors(fresh)
-    corrected = residuals - assay_correction(result.state, pairs.past, pairs.months_ahead)
+    corrected = residuals - assay_correction(result.params, pairs.past, pairs.months_ahead)
     assert np.nanmean(corrected[:, MOTOR] ** 2) < 0.96 * np.nanmean(residuals[:, MOTOR] ** 2)
 
 
@@ -70,14 +70,14 @@ def test_a_marker_that_acts_by_presence_enters(by_presence):
 
 def test_a_thousand_noise_analytes_stay_out():
     fits = [fit(simulate_cohort(200, seed, analytes=1000).cohort) for seed in range(8)]
-    assert not any(each.state or each.out_of_fold.any() for each in fits)
+    assert not any(each.params or each.out_of_fold.any() for each in fits)
     assert all(each.decision.startswith("Assays left out") for each in fits)
 
 
 def test_too_few_sampled_patients_are_not_judged(planted):
     cohort = planted[0]
     result = fit(replace(cohort, assays=cohort.assays.take(cohort.assays.patient < 20)))
-    assert not result.state and "it takes 30" in result.decision
+    assert not result.params and "it takes 30" in result.decision
 
 
 def test_a_fold_is_corrected_without_its_own_errors(planted):
@@ -99,10 +99,10 @@ def test_blocks_of_analytes_do_not_change_the_result(planted, monkeypatch):
 def test_having_a_sample_is_no_feature(planted):
     cohort, result = planted
     pairs, residuals, fold = clinical_errors(cohort)
-    state = fit_assay_effect(cohort, pairs, residuals + 2, fold).state
+    state = fit_assay_effect(cohort, pairs, residuals + 2, fold).params
     added = assay_correction(state, pairs.past, pairs.months_ahead)[:, MOTOR]
     assert added.std() > 1 and abs(np.average(added, weights=pairs.months_ahead)) < 0.01
-    assert not correction(result.state, cohort.without_assays()).any()
+    assert not correction(result.params, cohort.without_assays()).any()
 
 
 def test_the_correction_grows_with_the_horizon_as_far_as_training_went(planted):

@@ -194,7 +194,7 @@ def _parse_thresholds(text: str) -> dict[str, float]:
 
 def _show_evaluation(evaluation: "Evaluation") -> None:
     from pdforecast.cli.terminal import show, show_table
-    from pdforecast.forecasting.forecaster import BASELINE
+    from pdforecast.forecasting.forecaster import LAST_SCORE
 
     rows = evaluation.overall
     formats = {
@@ -206,6 +206,6 @@ def _show_evaluation(evaluation: "Evaluation") -> None:
         "CRPS": "{crps:.3f}",
     }
     table = rows[[]].assign(**{name: rows.apply(cell.format_map, axis=1) for name, cell in formats.items()})
-    table.loc[BASELINE, "Against last (95%)"] = ""
+    table.loc[LAST_SCORE, "Against last (95%)"] = ""
     show_table(table.reset_index(names="Model"))
     show(evaluation.verdict)

@@ -9,7 +9,7 @@ import numpy as np
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
-from pdforecast.data.visits import Visits
+from pdforecast.data.visits import Visits, earliest_at_or_after, latest_at_or_before
 
 TRAINING_GAPS = (3.0, 6.0, 12.0, 18.0, 24.0, 36.0)
 WIDEST_WINDOW = 2.0
@@ -64,10 +64,9 @@ def match_window(horizon: float, window: float | None = None) -> float:
 
 def _nearest_later(visits: Visits, gap: float) -> Ints:
     """For each visit, the later scored visit nearest to `gap` months on (the earlier of a tie), or -1."""
-    scored = np.flatnonzero(~np.isnan(visits.scores).all(axis=1))
-    aim = visits.month + gap
-    before = np.searchsorted(visits.patient[scored] + 1j * visits.month[scored], visits.patient + 1j * aim) - 1
-    candidates = np.append(scored, -1)[np.stack([before, before + 1])]
-    valid = (candidates > np.arange(len(visits))) & (candidates <= visits.last)
+    scored, aim = np.flatnonzero(~np.isnan(visits.scores).all(axis=1)), visits.month + gap
+    search = (visits.patient[scored], visits.month[scored], visits.patient, aim)
+    candidates = np.append(scored, -1)[np.stack([latest_at_or_before(*search), earliest_at_or_after(*search)])]
+    valid = candidates > np.arange(len(visits))
     miss = np.where(valid, np.abs(visits.month[candidates] - aim), np.inf)
     return np.where(valid.any(axis=0), np.where(miss[0] <= miss[1], *candidates), -1)

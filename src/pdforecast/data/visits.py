@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.scale import MOTOR, Medication
@@ -84,6 +85,16 @@ class Visits:
 
 def latest_at_or_before(patient: Ints, month: Floats, of_patient: Ints, at_month: Floats) -> Ints:
     """Search rows sorted by patient and month. Gives -1 where that patient has no row so early."""
-    # NumPy orders complex numbers by real part and then by imaginary part, which is an exact two-key search.
-    rows = np.searchsorted(patient + 1j * month, of_patient + 1j * at_month, side="right") - 1
+    rows = np.searchsorted(sort_key(patient, month), sort_key(of_patient, at_month), side="right") - 1
     return np.where(np.append(patient, -1)[rows] == of_patient, rows, -1)
+
+
+def earliest_at_or_after(patient: Ints, month: Floats, of_patient: Ints, at_month: Floats) -> Ints:
+    """Search rows sorted by patient and month. Gives -1 where that patient has no row so late."""
+    rows = np.searchsorted(sort_key(patient, month), sort_key(of_patient, at_month))
+    return np.where(np.append(patient, -1)[rows] == of_patient, rows, -1)
+
+
+def sort_key(patient: Ints, month: Floats) -> NDArray[np.complex128]:
+    """NumPy orders complex numbers by real part and then by imaginary part, which gives an exact two-key search."""
+    return patient + 1j * month

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, Ints, State, nest, unnest
+from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.engines.compiling import entry_point
 from pdforecast.progress import raise_if_cancelled
 from pdforecast.scale import PARTS
@@ -16,25 +16,25 @@ from pdforecast.scale import PARTS
 _REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
-def fit_trees(features: Floats, targets: Floats, parameters: dict[str, Any], rounds: int, rng: Generator) -> State:
+def fit_trees(features: Floats, targets: Floats, parameters: dict[str, Any], rounds: int, rng: Generator) -> Params:
     """One ensemble for each part, on the rows where its target is known. Features must be finite."""
-    state: State = {}
+    params: Params = {}
     for part, target in zip(PARTS, targets.T, strict=True):
         known = ~np.isnan(target)
         seeded = parameters | {"seed": int(rng.integers(2**31))}
-        state |= nest(part, _grow(features[known], target[known], seeded, rounds))
-    return state
+        params |= nest(part, _grow(features[known], target[known], seeded, rounds))
+    return params
 
 
-def predict_trees(state: State, features: Floats) -> Floats:
+def predict_trees(params: Params, features: Floats) -> Floats:
     features = np.ascontiguousarray(features, dtype=np.float64)
     totals = np.zeros((len(PARTS), len(features)))
     for part, total in zip(PARTS, totals, strict=True):
-        _add_leaves(features, *_checked(unnest(part, state), features), total)
+        _add_leaves(features, *_checked(unnest(part, params), features), total)
     return totals.T
 
 
-def _grow(features: Floats, target: Floats, parameters: dict[str, Any], rounds: int) -> State:
+def _grow(features: Floats, target: Floats, parameters: dict[str, Any], rounds: int) -> Params:
     import lightgbm
 
     if len(target) < 2 * parameters.get("min_data_in_leaf", 20) or not np.ptp(features, axis=0).any():
@@ -48,14 +48,14 @@ def _grow(features: Floats, target: Floats, parameters: dict[str, Any], rounds: 
     return flatten_booster(booster.model_to_string())
 
 
-def flatten_booster(text: str) -> State:
+def flatten_booster(text: str) -> Params:
     """The trees of a model in LightGBM's text format."""
     header, *blocks = text.partition("end of trees")[0].split("\nTree=")
     trees = [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
     return _flatten(trees, 1 / len(trees) if "average_output" in header else 1.0)
 
 
-def _flatten(trees: list[dict[str, str]], weight: float) -> State:
+def _flatten(trees: list[dict[str, str]], weight: float) -> Params:
     """Number the nodes of all trees in one run. A leaf has feature -1, and its value where a split has its cut."""
     nodes = [_nodes(tree, weight) for tree in trees]
     sizes = [len(tree) for tree in nodes]
@@ -78,7 +78,7 @@ def _nodes(tree: dict[str, str], weight: float) -> Floats:
     return np.vstack([splits, np.column_stack([np.full(len(values), -1), values, np.zeros((len(values), 2))])])
 
 
-def _checked(trees: State, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:
+def _checked(trees: Params, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:
     """The compiled walk checks no bounds, so every path must stay inside the arrays and lead onward."""
     roots, feature, children = (trees[name].astype(np.int64) for name in ("roots", "feature", "children"))
     count = len(feature)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, Ints, State
+from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import training_pairs
 from pdforecast.features.lags import fit_features, lag_features
@@ -14,16 +14,16 @@ MOST_PAIRS = 150_000  # far past where these small models stop improving
 
 
 class Changes(NamedTuple):
-    state: State  # for `lag_features`
+    params: Params  # for `lag_features`
     features: Floats  # (pairs, inputs)
     change: Floats  # (pairs, 4), NaN where the part was not scored
     patient: Ints  # (pairs,)
 
 
 def training_changes(train: Cohort, rng: Generator) -> Changes:
-    state, pairs = fit_features(train), training_pairs(train).thin(MOST_PAIRS, rng)
-    features = lag_features(state, pairs.past, pairs.months_ahead)
-    return Changes(state, features, pairs.later.scores - anchor(features), pairs.past.patient)
+    params, pairs = fit_features(train), training_pairs(train).thin(MOST_PAIRS, rng)
+    features = lag_features(params, pairs.past, pairs.months_ahead)
+    return Changes(params, features, pairs.later.scores - anchor(features), pairs.past.patient)
 
 
 def anchor(features: Floats) -> Floats:

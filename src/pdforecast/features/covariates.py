@@ -5,15 +5,15 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.errors import InputError
 
-FEWEST_PATIENTS = 5  # a rarer level cannot be estimated, and could identify its patients
+FEWEST_IN_LEVEL = 5  # a rarer level cannot be estimated, and could identify its patients
 MOST_LEVELS = 8
 FURTHEST = 4.0  # standard deviations
 
 
-def fit_covariates(covariates: pd.DataFrame) -> State:
+def fit_covariates(covariates: pd.DataFrame) -> Params:
     """One standardised column for each number, and one for each common level of a text but the commonest."""
     columns = [(str(name), level) for name in sorted(covariates) for level in _levels(covariates[name])]
     names, levels = np.array(columns, dtype=str).reshape(-1, 2).T
@@ -21,32 +21,32 @@ def fit_covariates(covariates: pd.DataFrame) -> State:
     return {"names": names, "levels": levels, "centre": raw.mean().to_numpy(float), "spread": raw.std().to_numpy(float)}
 
 
-def encode_covariates(state: State, covariates: pd.DataFrame) -> Floats:
+def encode_covariates(params: Params, covariates: pd.DataFrame) -> Floats:
     """(patients, columns). What is missing counts as the training average."""
-    standard = (covariate_values(state, covariates) - state["centre"]) / state["spread"]
+    standard = (covariate_values(params, covariates) - params["centre"]) / params["spread"]
     return np.nan_to_num(standard).clip(-FURTHEST, FURTHEST)
 
 
-def covariate_values(state: State, covariates: pd.DataFrame) -> Floats:
+def covariate_values(params: Params, covariates: pd.DataFrame) -> Floats:
     """(patients, columns) in their own units, with NaN for what is missing."""
-    values = np.full((len(covariates), len(state["names"])), np.nan)
-    for index, (name, level) in enumerate(zip(state["names"].tolist(), state["levels"].tolist(), strict=True)):
+    values = np.full((len(covariates), len(params["names"])), np.nan)
+    for index, (name, level) in enumerate(zip(params["names"].tolist(), params["levels"].tolist(), strict=True)):
         if name in covariates and covariates[name].notna().any():
             values[:, index] = _as_numbers(covariates[name], level)
     return values
 
 
-def covariate_labels(state: State) -> list[str]:
-    pairs = zip(state["names"].tolist(), state["levels"].tolist(), strict=True)
+def covariate_labels(params: Params) -> list[str]:
+    pairs = zip(params["names"].tolist(), params["levels"].tolist(), strict=True)
     return [f"{name} = {level}" if level else name for name, level in pairs]
 
 
 def _levels(column: pd.Series) -> list[str]:
     """The levels that get a column, where "" stands for the number itself."""
     if pd.api.types.is_numeric_dtype(column):
-        return [""] if column.count() >= FEWEST_PATIENTS and column.nunique() > 1 else []
+        return [""] if column.count() >= FEWEST_IN_LEVEL and column.nunique() > 1 else []
     counts = column.str.casefold().value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return [level for level in counts.index[1:MOST_LEVELS] if counts[level] >= FEWEST_PATIENTS]
+    return [level for level in counts.index[1:MOST_LEVELS] if counts[level] >= FEWEST_IN_LEVEL]
 
 
 def _as_numbers(column: pd.Series, level: str) -> pd.Series:

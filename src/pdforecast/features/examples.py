@@ -2,7 +2,7 @@
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import hold_out
 from pdforecast.data.targets import Pairs, training_pairs
@@ -26,15 +26,15 @@ def encode_horizon(months_ahead: Floats) -> Floats:
     return ((months_ahead - HORIZON_CENTRE) / HORIZON_SPREAD).clip(max=FURTHEST)
 
 
-def fit_targets(train: Cohort) -> State:
+def fit_targets(train: Cohort) -> Params:
     return nest("targets", fit_scale(train.visits.scores))
 
 
-def encode_targets(state: State, scores: Floats) -> Floats:
+def encode_targets(params: Params, scores: Floats) -> Floats:
     """Targets keep their skew, so that a network learns the mean of the score itself."""
-    return standardise(unnest("targets", state), scores)
+    return standardise(unnest("targets", params), scores)
 
 
-def decode_targets(state: State, outputs: Floats) -> Floats:
-    scale = unnest("targets", state)
+def decode_targets(params: Params, outputs: Floats) -> Floats:
+    scale = unnest("targets", params)
     return (scale["centre"] + scale["spread"] * outputs).clip(0, MAXIMA)

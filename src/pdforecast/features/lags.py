@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.visits import Visits
@@ -32,7 +32,7 @@ _HISTORY_INPUTS = [
 ]
 
 
-def fit_features(train: Cohort) -> State:
+def fit_features(train: Cohort) -> Params:
     """What `lag_features` needs from training: stand-ins for parts never scored, and the covariates' levels."""
     return {"typical": typical_scores(train), **nest("covariates", fit_covariates(train.covariates))}
 
@@ -43,18 +43,18 @@ def typical_scores(train: Cohort) -> Floats:
     return np.nansum(scores, axis=0) / np.isfinite(scores).sum(axis=0).clip(min=1)
 
 
-def describe_features(state: State) -> list[Input]:
-    covariates = covariate_labels(unnest("covariates", state))
+def describe_features(params: Params) -> list[Input]:
+    covariates = covariate_labels(unnest("covariates", params))
     return [*_HISTORY_INPUTS, *(Input(label, "") for label in covariates)]
 
 
-def lag_features(state: State, past: History, months_ahead: Floats) -> Floats:
+def lag_features(params: Params, past: History, months_ahead: Floats) -> Floats:
     """(origins, inputs) in their own units, with nothing missing. The first four are the decayed means.
 
     The number and spacing of visits are left out: in study data they reveal the arm, and would not carry over.
     """
-    history = past.running(lambda visits: _summarise(visits, state["typical"]))
-    levels = unnest("covariates", state)
+    history = past.running(lambda visits: _summarise(visits, params["typical"]))
+    levels = unnest("covariates", params)
     covariates = past.baseline(lambda table: covariate_values(levels, table))
     return np.column_stack([history, months_ahead, np.where(np.isnan(covariates), levels["centre"], covariates)])
 

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 
 
-def fit_scale(values: Floats) -> State:
+def fit_scale(values: Floats) -> Params:
     """Each column's `centre` and `spread`. The spread is 0 for one that is constant or never known."""
     table = pd.DataFrame(values, copy=False)
     spread = table.std(ddof=0).where(table.max() - table.min() > 1e-9, 0.0)
     return {"centre": table.mean().fillna(0.0).to_numpy(float), "spread": spread.to_numpy(float)}
 
 
-def standardise(scale: State, values: Floats) -> Floats:
+def standardise(scale: Params, values: Floats) -> Floats:
     """A column that never varied in training is 0, since nothing was learnt about it."""
     return (values - scale["centre"]) / np.where(scale["spread"] > 0, scale["spread"], np.inf)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdforecast.arrays import Bools, Floats, Ints, State
+from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
@@ -25,12 +25,12 @@ from pdforecast.forecasting.batch_effects import count_levels
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS, PARTS
 
-FEWEST_PATIENTS = 30
+FEWEST_SAMPLED = 30
 CONVINCING = 2.0  # standard errors of the cross-validated gain
 
 
 class AssayFit(NamedTuple):
-    state: State  # empty when assays are left out
+    params: Params  # empty when assays are left out
     out_of_fold: Floats  # (pairs, 4) the cross-validated correction
     decision: str
 
@@ -41,33 +41,33 @@ def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints)
     if not len(train.assays):
         return AssayFit({}, correction, "Assays: the data has none.")
     errors, sampled = Errors.of(train, pairs, residuals)
-    if (count := len(np.unique(errors.patient))) < FEWEST_PATIENTS:
-        reason = f"{count} patients have a sample before a scored visit, and it takes {FEWEST_PATIENTS}"
+    if (count := len(np.unique(errors.patient))) < FEWEST_SAMPLED:
+        reason = f"{count} patients have a sample before a scored visit, and it takes {FEWEST_SAMPLED}"
         return AssayFit({}, correction, f"Assays left out: {reason} to judge them.")
     result = cross_validate(errors, fold[sampled], batch_effects_by_fold(errors, fold[sampled]))
-    state, correction[sampled] = result.state, result.unadjusted
-    admitted = admitted_parts(errors, state, result.correction) & (_standard_gain(errors, result.unadjusted) > 0)
-    decision = _describe(errors, correction[sampled], state, admitted)
+    params, correction[sampled] = result.params, result.unadjusted
+    admitted = admitted_parts(errors, params, result.correction) & (_standard_gain(errors, result.unadjusted) > 0)
+    decision = _describe(errors, correction[sampled], params, admitted)
     if levels := count_levels(errors.layouts):
         decision += f" Samples were compared within their {listing(levels)}."
-    return AssayFit(keep_parts(state, admitted) if admitted.any() else {}, correction * admitted, decision)
+    return AssayFit(keep_parts(params, admitted) if admitted.any() else {}, correction * admitted, decision)
 
 
-def assay_correction(state: State, past: History, months_ahead: Floats) -> Floats:
+def assay_correction(params: Params, past: History, months_ahead: Floats) -> Floats:
     """(origins, 4) points to add to the clinical forecast. Zero without a sample."""
-    if not state:
+    if not params:
         return np.zeros((len(past), len(PARTS)))
-    sample = past.latest_sample(state["analytes"].tolist(), state["scales"].tolist())
-    return np.where(np.isnan(sample.month)[:, None], 0.0, apply_effect(state, sample.log2, months_ahead))
+    sample = past.latest_sample(params["analytes"].tolist(), params["scales"].tolist())
+    return np.where(np.isnan(sample.month)[:, None], 0.0, apply_effect(params, sample.log2, months_ahead))
 
 
-def admitted_parts(errors: Errors, state: State, correction: Floats) -> Bools:
+def admitted_parts(errors: Errors, params: Params, correction: Floats) -> Bools:
     """The parts with a clear gain and a feature that is probably real.
 
     The gain alone is not enough: folds share most of their patients, so one lucky analyte among thousands
     can gain in all of them.
     """
-    return (_standard_gain(errors, correction) >= CONVINCING) & (state["trust"].max(axis=0) > 0.5)
+    return (_standard_gain(errors, correction) >= CONVINCING) & (params["inclusion"].max(axis=0) > 0.5)
 
 
 def _standard_gain(errors: Errors, correction: Floats) -> Floats:
@@ -78,7 +78,7 @@ def _standard_gain(errors: Errors, correction: Floats) -> Floats:
     return gain.mean(axis=0) * np.sqrt(len(gain)) / gain.std(axis=0, ddof=1).clip(min=1e-12)
 
 
-def _describe(errors: Errors, correction: Floats, state: State, admitted: Bools) -> str:
+def _describe(errors: Errors, correction: Floats, params: Params, admitted: Bools) -> str:
     before, after = errors.rmse(), errors.rmse(correction)
     among = f"{len(np.unique(errors.patient)):,} sampled patients"
     if not admitted.any():
@@ -87,13 +87,13 @@ def _describe(errors: Errors, correction: Floats, state: State, admitted: Bools)
             f"cross-validated gain (RMSE {np.nanmean(before):.3f} without, {np.nanmean(after):.3f} with)."
         )
     gains = "; ".join(
-        f"{LABELS[PARTS[part]]} from {before[part]:.3f} to {after[part]:.3f}, led by {_leader(state, part)}"
+        f"{LABELS[PARTS[part]]} from {before[part]:.3f} to {after[part]:.3f}, led by {_leader(params, part)}"
         for part in np.flatnonzero(admitted).tolist()
     )
     return f"Assays used: in {among} they cut the cross-validated RMSE of {gains}."
 
 
-def _leader(state: State, part: int) -> str:
-    feature = state["trust"][:, part].argmax()
-    name = state["analytes"][state["column"][feature]]
-    return f"the presence of {name}" if state["presence"][feature] else str(name)
+def _leader(params: Params, part: int) -> str:
+    feature = params["inclusion"][:, part].argmax()
+    name = params["analytes"][params["column"][feature]]
+    return f"the presence of {name}" if params["presence"][feature] else str(name)

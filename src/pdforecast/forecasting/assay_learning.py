@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pdforecast.arrays import Bools, Floats, Ints, State
+from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
@@ -16,7 +16,7 @@ from pdforecast.scale import PARTS
 
 MOST_FEATURES = 20  # for each part
 SLAB = 25.0  # the prior variance of a real feature's z, beyond the 1 that noise has
-OUTLYING = 0.01  # the share of values at each end that is pulled in
+OUTLYING = 0.01  # the share of values at each end that is winsorised
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Errors:
 
 
 class CrossValidation(NamedTuple):
-    state: State  # learnt from everyone, for samples of any batch
+    params: Params  # learnt from everyone, for samples of any batch
     correction: Floats  # (pairs, 4), each learnt without its fold, from its difference to its own batch
     unadjusted: Floats  # (pairs, 4) the same as a saved model would make it, which knows no batch
     odds: Floats  # (folds, 4, features) from `weigh_features`
@@ -75,12 +75,12 @@ def cross_validate(errors: Errors, fold: Ints, batches: Sequence[BatchEffects | 
         odds = np.vstack([weigh_features(errors, rows[None], each) for rows, each in zip(sets, batches, strict=True)])
     correction, unadjusted = np.zeros((2, *errors.residuals.shape))
     for training, fold_odds, effects in zip(sets[:-1], odds, batches, strict=False):
-        state, held_out = _fit(errors.take(training), fold_odds, effects), errors.take(~training)
-        correction[~training] = unadjusted[~training] = _correct(state, held_out, effects)
+        params, held_out = _fit(errors.take(training), fold_odds, effects), errors.take(~training)
+        correction[~training] = unadjusted[~training] = _correct(params, held_out, effects)
         if effects:
-            unadjusted[~training] = _correct(_for_any_batch(state, errors, effects), held_out, None)
-    state = _for_any_batch(_fit(errors, odds[-1], batches[-1]), errors, batches[-1])
-    return CrossValidation(state, correction, unadjusted, odds[:-1])
+            unadjusted[~training] = _correct(_for_any_batch(params, errors, effects), held_out, None)
+    params = _for_any_batch(_fit(errors, odds[-1], batches[-1]), errors, batches[-1])
+    return CrossValidation(params, correction, unadjusted, odds[:-1])
 
 
 def _training_sets(fold: Ints) -> Bools:
@@ -110,26 +110,26 @@ def chance(log_odds: Floats) -> Floats:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
-def apply_effect(state: State, log2: Floats, months_ahead: Floats, offsets: Floats | float = 0.0) -> Floats:
-    """(origins, 4) corrections from the (origins, state's analytes) values in their samples."""
-    years = np.minimum(months_ahead, state["longest"])[:, None] / 12
-    return years * (np.nan_to_num(_features(state, log2) - offsets - state["centre"]) @ state["weights"])
+def apply_effect(params: Params, log2: Floats, months_ahead: Floats, offsets: Floats | float = 0.0) -> Floats:
+    """(origins, 4) corrections from the (origins, chosen analytes) values in their samples."""
+    years = np.minimum(months_ahead, params["longest"])[:, None] / 12
+    return years * (np.nan_to_num(_features(params, log2) - offsets - params["centre"]) @ params["weights"])
 
 
-def keep_parts(state: State, parts: Bools) -> State:
-    return state | {name: state[name] * parts for name in ("weights", "trust")}
+def keep_parts(params: Params, parts: Bools) -> Params:
+    return params | {name: params[name] * parts for name in ("weights", "inclusion")}
 
 
-def _features(state: State, log2: Floats) -> Floats:
+def _features(params: Params, log2: Floats) -> Floats:
     """(origins, features), NaN where unknown.
 
     In a sample that lacks most of these analytes, a missing one was probably never looked for. That is
     judged from the sample alone, so that no other patient in a file can change a forecast.
     """
     present = ~np.isnan(log2)
-    same_panel = present.sum(axis=1, keepdims=True) >= state["fewest_present"]
-    presence = np.where(same_panel, present[:, state["column"]], np.nan)
-    return np.where(state["presence"], presence, log2[:, state["column"]].clip(state["low"], state["high"]))
+    same_panel = present.sum(axis=1, keepdims=True) >= params["fewest_present"]
+    presence = np.where(same_panel, present[:, params["column"]], np.nan)
+    return np.where(params["presence"], presence, log2[:, params["column"]].clip(params["low"], params["high"]))
 
 
 def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Floats:
@@ -142,8 +142,8 @@ def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Fl
     rows = (patient[:, None] + len(patients) * np.arange(len(PARTS))).ravel()
     cells = (rows, errors.sample.repeat(len(PARTS)))
     shape = (len(PARTS) * len(patients), samples)
-    pull = csr_array(((years * np.nan_to_num(errors.residuals)).ravel(), cells), shape)
-    total_pull = pull.sum(axis=1).reshape(len(PARTS), -1, 1)
+    score = csr_array(((years * np.nan_to_num(errors.residuals)).ravel(), cells), shape)
+    total_score = score.sum(axis=1).reshape(len(PARTS), -1, 1)
     weight = np.array(
         [[np.bincount(errors.sample, part * member, samples) for member in training] for part in years.T**2]
     )
@@ -155,13 +155,13 @@ def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Fl
         if batches:
             log2, present = log2 - batches.offsets(0, columns), np.nan_to_num(present - batches.offsets(1, columns))
             known = (~np.isnan(log2)).astype(float)
-        (level_pull, level), (known_pull, seen) = sums(np.nan_to_num(log2)), sums(known)
-        present_pull, found = sums(present) if batches else (known_pull, seen)
+        (level_score, level), (known_score, seen) = sums(np.nan_to_num(log2)), sums(known)
+        present_score, found = sums(present) if batches else (known_score, seen)
         mean, share = level / seen.clip(min=1e-12), found / weight.sum(2, keepdims=True).clip(min=1e-12)
-        return [_z(member, level_pull, known_pull, mean), _z(member, present_pull, total_pull, share)]
+        return [_z(member, level_score, known_score, mean), _z(member, present_score, total_score, share)]
 
     def sums(values: Floats) -> tuple[Floats, Floats]:
-        return (pull @ values).reshape(len(PARTS), len(patients), -1), weight @ values
+        return (score @ values).reshape(len(PARTS), len(patients), -1), weight @ values
 
     width = max(1, BLOCK_VALUES // samples)
     blocks = [screen_block(np.arange(at, min(at + width, analytes))) for at in range(0, analytes, width)]
@@ -176,49 +176,49 @@ def _z(member: Floats, feature: Floats, constant: Floats, mean: Floats) -> Float
     return total / np.sqrt(np.where(spread > 1e-10 * uncentred + 1e-20, spread, np.inf))
 
 
-def _correct(state: State, errors: Errors, batches: BatchEffects | None) -> Floats:
-    log2 = errors.assays.log2(_columns(state, errors))[errors.sample]
-    return apply_effect(state, log2, errors.months_ahead, _offsets(state, errors, batches))
+def _correct(params: Params, errors: Errors, batches: BatchEffects | None) -> Floats:
+    log2 = errors.assays.log2(_columns(params, errors))[errors.sample]
+    return apply_effect(params, log2, errors.months_ahead, _offsets(params, errors, batches))
 
 
-def _columns(state: State, errors: Errors) -> Ints:
-    return errors.assays.analytes.index.get_indexer(state["analytes"])
+def _columns(params: Params, errors: Errors) -> Ints:
+    return errors.assays.analytes.index.get_indexer(params["analytes"])
 
 
-def _offsets(state: State, errors: Errors, batches: BatchEffects | None) -> Floats | float:
+def _offsets(params: Params, errors: Errors, batches: BatchEffects | None) -> Floats | float:
     """(pairs, features) what each sample's batch adds."""
     if batches is None:
         return 0.0
-    return batches.offsets(state["presence"].astype(int), _columns(state, errors)[state["column"]])[errors.sample]
+    return batches.offsets(params["presence"].astype(int), _columns(params, errors)[params["column"]])[errors.sample]
 
 
-def _for_any_batch(state: State, errors: Errors, batches: BatchEffects | None) -> State:
+def _for_any_batch(params: Params, errors: Errors, batches: BatchEffects | None) -> Params:
     """A new sample's batch adds an unknown shift. Regression calibration shrinks each weight by its share."""
     if batches is None:
-        return state
-    within = batches.within[state["presence"].astype(int), _columns(state, errors)[state["column"]]]
-    return state | {"weights": state["weights"] * within[:, None]}
+        return params
+    within = batches.within[params["presence"].astype(int), _columns(params, errors)[params["column"]]]
+    return params | {"weights": params["weights"] * within[:, None]}
 
 
-def _fit(errors: Errors, odds: Floats, batches: BatchEffects | None) -> State:
+def _fit(errors: Errors, odds: Floats, batches: BatchEffects | None) -> Params:
     best = shortlist(odds)
     chosen = np.unique(best)
     presence, analyte = np.divmod(chosen, len(errors.assays.analytes))
     columns, column = np.unique(analyte, return_inverse=True)
     log2 = errors.assays.log2(columns)[errors.sample]
-    state = _describe_features(errors, columns, log2, column) | {"presence": presence.astype(bool)}
-    features = _features(state, log2) - _offsets(state, errors, batches)
+    params = _describe_features(errors, columns, log2, column) | {"presence": presence.astype(bool)}
+    features = _features(params, log2) - _offsets(params, errors, batches)
     known = np.isfinite(features) * errors.months_ahead[:, None] ** 2
     centre = np.nansum(features * known, axis=0) / known.sum(axis=0).clip(min=1e-12)
     centred = np.nan_to_num(features - centre)
-    weights, trust = np.zeros((2, len(chosen), len(PARTS)))
+    weights, inclusion = np.zeros((2, len(chosen), len(PARTS)))
     for part, rows in enumerate(np.searchsorted(chosen, best)):
-        trust[rows, part] = chance(odds[part, best[part]])
-        weights[rows, part] = _ridge(centred[:, rows], errors, part, trust[rows, part] * SLAB / (1 + SLAB))
-    return state | {"centre": centre, "weights": weights, "trust": trust}
+        inclusion[rows, part] = chance(odds[part, best[part]])
+        weights[rows, part] = _ridge(centred[:, rows], errors, part, inclusion[rows, part] * SLAB / (1 + SLAB))
+    return params | {"centre": centre, "weights": weights, "inclusion": inclusion}
 
 
-def _describe_features(errors: Errors, columns: Ints, log2: Floats, column: Ints) -> State:
+def _describe_features(errors: Errors, columns: Ints, log2: Floats, column: Ints) -> Params:
     analytes = errors.assays.analytes
     count = np.isfinite(log2).sum(axis=0)
     ordered = np.vstack([np.sort(log2, axis=0), np.zeros(len(columns))])  # NaN sorts last

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
@@ -12,7 +12,7 @@ from pdforecast.features.lags import decayed_mean, medication_flags
 from pdforecast.forecasting.distribution import ScoreDistribution, logistic, root
 from pdforecast.scale import MOTOR, OUTCOME_MAXIMA, OUTCOME_PARTS, PARTS, Medication
 
-FEWEST_PATIENTS = 20
+FEWEST_TO_CALIBRATE = 20
 """With fewer, not even one patient is expected in each 5% tail of a 90% interval."""
 MOST_PAIRS = 40_000
 _PRIOR_STRENGTH = 4.0
@@ -27,7 +27,7 @@ class Context(NamedTuple):
     months_ahead: Floats  # (rows,)
     last: Floats  # (rows, 4), NaN if never scored; part III in the state asked for, if recently examined so
     scored: Floats  # (rows, 4) scores so far
-    unrest: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
+    volatility: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
     medication: Floats  # (rows, 4) ON and OFF, at the origin and recently
 
 
@@ -49,22 +49,22 @@ def channel(outcome: str, state: Medication | None) -> str:
     return f"{outcome}_{state.name.lower()}" if state and MOTOR in OUTCOME_PARTS[outcome] else outcome
 
 
-def fit_calibration(pairs: Pairs, point: Floats) -> State:
+def fit_calibration(pairs: Pairs, point: Floats) -> Params:
     """A calibration for each outcome and state that enough patients were followed up in."""
-    calibration: State = {}
+    calibration: Params = {}
     for state in (None, Medication.ON, Medication.OFF):
         context, later = context_of(pairs.past, pairs.months_ahead, state), pairs.later.scores_in(state)
         for outcome in OUTCOME_PARTS:
             observed = outcome_values(later, outcome)
             known, name = ~np.isnan(observed), channel(outcome, state)
-            if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_PATIENTS:
+            if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_TO_CALIBRATE:
                 anchor, design = _design(context, point, outcome)
                 fitted = _maximise_likelihood(anchor[known], design[known], observed[known], OUTCOME_MAXIMA[outcome])
                 calibration |= nest(name, fitted)
     return calibration
 
 
-def calibrated(fitted: State, context: Context, point: Floats, outcome: str) -> ScoreDistribution:
+def calibrated(fitted: Params, context: Context, point: Floats, outcome: str) -> ScoreDistribution:
     """The distribution that one channel of a calibration gives."""
     anchor, design = _design(context, point, outcome)
     shift, log_scale, log_odds = (_standard(design, fitted) @ fitted["weights"]).T
@@ -100,20 +100,20 @@ def _design(context: Context, point: Floats, outcome: str) -> tuple[Floats, Floa
         last == 0,
         count == 0,
         1 / count.clip(min=1),
-        np.sqrt(context.unrest[:, parts].mean(axis=1)),
-        np.sqrt(context.unrest[:, : len(PARTS) - 1].mean(axis=1)),
+        np.sqrt(context.volatility[:, parts].mean(axis=1)),
+        np.sqrt(context.volatility[:, : len(PARTS) - 1].mean(axis=1)),
         *context.medication.T,
     ]
     return level, np.column_stack(columns)
 
 
-def _standard(design: Floats, fitted: State) -> Floats:
+def _standard(design: Floats, fitted: Params) -> Floats:
     """Columns are held within the calibrated range, but for the horizon: uncertainty keeps growing past it."""
     highest = np.where(np.arange(design.shape[1]) == _HORIZON, np.inf, fitted["highest"])
     return (design.clip(fitted["lowest"], highest) - fitted["centre"]) / fitted["spread"]
 
 
-def _maximise_likelihood(anchor: Floats, design: Floats, observed: Floats, maximum: int) -> State:
+def _maximise_likelihood(anchor: Floats, design: Floats, observed: Floats, maximum: int) -> Params:
     from scipy.optimize import minimize
 
     fitted = {"lowest": design.min(axis=0), "highest": design.max(axis=0)}
@@ -155,14 +155,14 @@ def _penalised_loss(flat: Floats, design: Floats, bins: Floats, is_zero: Floats,
         (1 - zero) * (density[0] * z[0] - density[1] * z[1]) * (log_scale > _NARROWEST) * (log_scale < _WIDEST),
         zero * (1 - zero) * (is_zero - mass),
     ]
-    pull = _PRIOR_STRENGTH * (weights - prior) * _prior_weights(prior.shape[0])
-    loss = 0.5 * np.sum(pull * (weights - prior)) - np.log(likelihood).sum()
-    gradient = pull - ((np.stack(slopes) / likelihood) @ design).T
+    penalty = _PRIOR_STRENGTH * (weights - prior) * _prior_weights(prior.shape[0])
+    loss = 0.5 * np.sum(penalty * (weights - prior)) - np.log(likelihood).sum()
+    gradient = penalty - ((np.stack(slopes) / likelihood) @ design).T
     return loss / len(design), gradient.ravel() / len(design)
 
 
 def _prior_weights(columns: int) -> Floats:
-    """Slopes are pulled to zero hard enough that a small cohort cannot overfit them; intercepts are almost free."""
+    """Slopes are shrunk toward zero hard enough that a small cohort cannot overfit them; intercepts are almost free."""
     weights = np.tile([100.0, 25.0, 0.5], (columns, 1))
     weights[_INTERCEPT] = 0.05
     return weights

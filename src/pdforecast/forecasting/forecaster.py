@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
-from pdforecast.forecasting.calibration import FEWEST_PATIENTS, calibrated, channel, context_of, outcome_values
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, calibrated, channel, context_of, outcome_values
 from pdforecast.forecasting.distribution import ScoreDistribution
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.support import notes
@@ -24,7 +24,7 @@ from pdforecast.output import Destination, Output, table_output, write_files
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.scale import HORIZONS, MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
 
-BASELINE = "last"
+LAST_SCORE = "last"
 ROWS_AT_ONCE = 50_000  # visits and forecasts
 _SECTIONS = ("assay_effect", "calibration", "support")
 
@@ -32,7 +32,7 @@ _SECTIONS = ("assay_effect", "calibration", "support")
 class Member(NamedTuple):
     name: str
     model: Model
-    state: State
+    params: Params
     weights: Floats  # (4,) its share of each part's forecast
 
 
@@ -50,9 +50,9 @@ class Forecaster:
 
     name: str
     members: tuple[Member, ...]
-    assay_effect: State  # empty where assays are not used
-    calibration: State
-    support: State
+    assay_effect: Params  # empty where assays are not used
+    calibration: Params
+    support: Params
     provenance: dict[str, Any]
 
     def __repr__(self) -> str:
@@ -69,7 +69,7 @@ class Forecaster:
     @property
     def covariates(self) -> list[str]:
         """Those that it learnt from, and looks for in new data."""
-        return [] if self.name == BASELINE else list(dict.fromkeys(self.support["covariates/names"].tolist()))
+        return [] if self.name == LAST_SCORE else list(dict.fromkeys(self.support["covariates/names"].tolist()))
 
     def inputs_missing_from(self, cohort: Cohort) -> list[str]:
         """What the model learnt from and this cohort lacks, so that forecasts take it as average."""
@@ -99,9 +99,9 @@ class Forecaster:
         write_files({Path(path): self.file()}, force=force)
 
     def file(self) -> Output:
-        arrays: State = {}
-        for name, _, state, weights in self.members:
-            arrays |= nest(f"members/{name}", state) | {f"weights/{name}": weights}
+        arrays: Params = {}
+        for name, _, params, weights in self.members:
+            arrays |= nest(f"members/{name}", params) | {f"weights/{name}": weights}
         for section in _SECTIONS:
             arrays |= nest(section, getattr(self, section))
         settings = {member.name: asdict(member.model) for member in self.members}
@@ -110,8 +110,8 @@ class Forecaster:
     def point(self, past: History, months_ahead: Floats) -> Floats:
         """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
         point = assay_correction(self.assay_effect, past, months_ahead)
-        for _, model, state, weights in self.members:
-            point += weights * model.predict(state, past, months_ahead)
+        for _, model, params, weights in self.members:
+            point += weights * model.predict(params, past, months_ahead)
         return point.clip(0, MAXIMA)
 
     def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
@@ -133,7 +133,7 @@ class Forecaster:
         slack = 0.5 * self.support["fractional"]  # in such a cohort, a whole score stands for all that round to it
         return {
             "mean": mean,
-            "median": mean if self.name == BASELINE else distribution.quantile(0.5),
+            "median": mean if self.name == LAST_SCORE else distribution.quantile(0.5),
             "lower": np.clip(distribution.quantile(tail) - slack, 0, mean),
             "upper": np.clip(distribution.quantile(1 - tail) + slack, mean, distribution.maximum),
             "last": last,
@@ -144,7 +144,7 @@ class Forecaster:
         self, learnt: ScoreDistribution, point: Floats, outcome: str, state: Medication | None
     ) -> tuple[ScoreDistribution, Floats]:
         """Reconcile a distribution with the point forecast, and give the mean to report."""
-        if self.name == BASELINE:  # reported as it is, though scores regress from it
+        if self.name == LAST_SCORE:  # reported as it is, though scores regress from it
             return learnt, point
         if outcome == TOTAL:
             return learnt.with_mean(point), point
@@ -155,11 +155,11 @@ class Forecaster:
         mean = point.clip(own / 2, (own + learnt.maximum) / 2)
         return learnt.with_mean(mean), mean
 
-    def _channel(self, outcome: str, state: Medication | None) -> State:
+    def _channel(self, outcome: str, state: Medication | None) -> Params:
         if fitted := unnest(channel(outcome, state), self.calibration):
             return fitted
         raise InputError(
-            f"The model saw fewer than {FEWEST_PATIENTS} patients with a follow-up {outcome} in that medication "
+            f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome} in that medication "
             "state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
         )
 
@@ -194,7 +194,7 @@ def load(path: Destination) -> Forecaster:
     return forecaster
 
 
-def _member(name: str, settings: dict[str, Any], arrays: State) -> Member:
+def _member(name: str, settings: dict[str, Any], arrays: Params) -> Member:
     fields = {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
     weights = arrays[f"weights/{name}"].reshape(len(PARTS))
     return Member(name, build_model(name, **fields), unnest(f"members/{name}", arrays), weights)

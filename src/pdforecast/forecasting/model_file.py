@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdforecast.arrays import State
+from pdforecast.arrays import Params
 from pdforecast.errors import InputError
 from pdforecast.output import Kind, Output
 
@@ -40,7 +40,7 @@ def _is_model(path: Path) -> bool:
 MODEL_FILE = Kind("model file", (".zip",), _is_model)
 
 
-def packed(description: dict[str, Any], arrays: State) -> Output:
+def packed(description: dict[str, Any], arrays: Params) -> Output:
     """The same content always gives the same bytes."""
     layouts = {name: {"dtype": array.dtype.str, "shape": list(array.shape)} for name, array in arrays.items()}
     manifest = {"format": FORMAT, "version": VERSION, **description, "arrays": layouts}
@@ -56,7 +56,7 @@ def packed(description: dict[str, Any], arrays: State) -> Output:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
+def opened(path: Path) -> Iterator[tuple[dict[str, Any], Params]]:
     """The file's description and arrays. A failure to make sense of them inside the block counts as damage."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -79,7 +79,7 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], State]]:
         raise InputError(f"{path} is damaged or is not a model file ({reason}). Restore it, or fit again.") from error
 
 
-def _checksum(manifest: dict[str, Any], arrays: State) -> str:
+def _checksum(manifest: dict[str, Any], arrays: Params) -> str:
     digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(arrays[name].tobytes())
@@ -109,7 +109,7 @@ def _check_version(manifest: dict[str, Any]) -> None:
         )
 
 
-def _check_contents(arrays: State) -> None:
+def _check_contents(arrays: Params) -> None:
     """What NumPy would broadcast or pass on without complaint. A network's record of losses may be NaN."""
     for name, array in arrays.items():
         component, _, field = name.rpartition("/")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Bools, Floats, State, nest, unnest
+from pdforecast.arrays import Bools, Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs, match_window
@@ -12,7 +12,7 @@ from pdforecast.features.lags import typical_scores
 from pdforecast.scale import MOTOR, OUTCOME_PARTS, PARTS, Medication
 
 
-def fit_support(train: Cohort, pairs: Pairs) -> State:
+def fit_support(train: Cohort, pairs: Pairs) -> Params:
     scores = train.visits.scores
     return {
         "scores": np.nan_to_num([np.fmin.reduce(scores), np.fmax.reduce(scores)]),
@@ -25,7 +25,7 @@ def fit_support(train: Cohort, pairs: Pairs) -> State:
 
 
 def notes(
-    support: State, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str]
+    support: Params, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str]
 ) -> pd.Categorical:
     """A note, usually empty, for each origin and then each of its outcomes."""
     last, (lowest, highest) = past.last_scores(), support["scores"]
@@ -46,7 +46,7 @@ def notes(
     return pd.Categorical.from_codes(code.ravel(), texts)
 
 
-def _origin_flags(support: State, past: History, months_ahead: Floats) -> dict[str, Bools]:
+def _origin_flags(support: Params, past: History, months_ahead: Floats) -> dict[str, Bools]:
     shortest, longest = support["gaps"]
     outside = (months_ahead < shortest - match_window(shortest)) | (months_ahead > longest + match_window(longest))
     levels = unnest("covariates", support)

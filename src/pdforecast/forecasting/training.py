@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdforecast.arrays import Bools, Floats, Ints, State
+from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, training_pairs
 from pdforecast.errors import InputError
 from pdforecast.forecasting.assay_effect import fit_assay_effect
-from pdforecast.forecasting.calibration import FEWEST_PATIENTS, MOST_PAIRS, fit_calibration
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, MOST_PAIRS, fit_calibration
 from pdforecast.forecasting.forecaster import Forecaster, Member
 from pdforecast.forecasting.support import fit_support
 from pdforecast.models import MODELS, Model, build_model
@@ -24,7 +24,7 @@ from pdforecast.scale import LABELS, MAXIMA, PARTS
 ENSEMBLE = "ensemble"
 ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
-_PULL_TO_EQUAL = 60.0  # with a few hundred patients, freely fitted weights do worse than equal ones
+_SHRINKAGE = 60.0  # with a few hundred patients, freely fitted weights do worse than equal ones
 
 Settings = Mapping[str, Mapping[str, Any]]
 """By model name, the fields to change from their defaults."""
@@ -34,7 +34,7 @@ class _CrossFit(NamedTuple):
     """One model fitted on everyone, and its forecasts of each fold when fitted on the others."""
 
     model: Model
-    state: State
+    params: Params
     out_of_fold: Floats  # (pairs, 4)
 
 
@@ -50,7 +50,7 @@ def fit_forecasters(
     """Several forecasters that share the fits of their common members. Each is as it would be alone."""
     models = _build_members(names, settings or {})
     pairs = training_pairs(cohort)
-    require_follow_up(pairs, FEWEST_PATIENTS, "calibrate intervals")
+    require_follow_up(pairs, FEWEST_TO_CALIBRATE, "calibrate intervals")
     pairs = pairs.thin(MOST_PAIRS, random_stream(seed, "calibration"))
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
     fits = _cross_fit(cohort, models, pairs, fold, seed)
@@ -65,7 +65,7 @@ def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Fl
     learnt weights would have seen every patient.
     """
     models = _build_members([model], {})
-    require_follow_up(training_pairs(cohort), FEWEST_PATIENTS, "cross-validate")
+    require_follow_up(training_pairs(cohort), FEWEST_TO_CALIBRATE, "cross-validate")
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
     fits = _cross_fit(cohort.without_assays(), models, pairs, fold, seed, whole=False)
     return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[pairs.past.patient]
@@ -103,25 +103,25 @@ def _cross_fit(
     left_out = [*([-1] if whole else []), *range(INNER_FOLDS)]  # -1 leaves nobody out
     tasks = [(name, model, number) for name, model in models.items() for number in left_out]
     results = run_all(partial(_fit_without, cohort, pairs, fold, seed), tasks, "Fitting")
-    states: dict[str, State] = {name: {} for name in models}
+    fitted: dict[str, Params] = {name: {} for name in models}
     forecasts = {name: np.empty((len(pairs), len(PARTS))) for name in models}
-    for (name, _, number), (state, forecast) in zip(tasks, results, strict=True):
-        states[name] |= state
+    for (name, _, number), (params, forecast) in zip(tasks, results, strict=True):
+        fitted[name] |= params
         forecasts[name][fold[pairs.past.patient] == number] = forecast
-    return {name: _CrossFit(model, states[name], forecasts[name]) for name, model in models.items()}
+    return {name: _CrossFit(model, fitted[name], forecasts[name]) for name, model in models.items()}
 
 
 def _fit_without(
     cohort: Cohort, pairs: Pairs, fold: Ints, seed: int, task: tuple[str, Model, int]
-) -> tuple[State, Floats]:
-    """Fit without one fold and forecast it. Only the fit on everyone keeps its state."""
+) -> tuple[Params, Floats]:
+    """Fit without one fold and forecast it. Only the fit on everyone keeps its parameters."""
     name, model, number = task
     visible = cohort if getattr(model, "reads_assays", False) else cohort.without_assays()
-    state = model.fit(visible.select(fold != number), random_stream(seed, name, number))
+    params = model.fit(visible.select(fold != number), random_stream(seed, name, number))
     unseen: Bools = fold[pairs.past.patient] == number
     if not unseen.any():
-        return state if number < 0 else {}, np.empty((0, len(PARTS)))
-    return {}, model.predict(state, pairs.past.take(unseen), pairs.months_ahead[unseen])
+        return params if number < 0 else {}, np.empty((0, len(PARTS)))
+    return {}, model.predict(params, pairs.past.take(unseen), pairs.months_ahead[unseen])
 
 
 def _assemble(name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pairs, fold: Ints, seed: int) -> Forecaster:
@@ -129,11 +129,11 @@ def _assemble(name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pair
     forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
     weights = ensemble_weights(forecasts, pairs)
     members = tuple(
-        Member(key, fit.model, fit.state, row) for (key, fit), row in zip(chosen.items(), weights, strict=True)
+        Member(key, fit.model, fit.params, row) for (key, fit), row in zip(chosen.items(), weights, strict=True)
     )
     point = np.einsum("mp,mrp->rp", weights, forecasts).clip(0, MAXIMA)
     decisions = [*_describe_weights(members), *_describe_unseen_parts(pairs)]
-    effect: State = {}
+    effect: Params = {}
     if name == ENSEMBLE and len(cohort.assays):
         errors = pairs.later.scores - point
         effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient])
@@ -149,15 +149,15 @@ def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:
 
 
 def _best_shares(errors: Floats, patients: int) -> Floats:
-    """Minimise relative squared error plus a pull toward equal shares, which only a clear difference overcomes."""
+    """Minimise relative squared error plus a penalty on unequal shares, which only a clear difference overcomes."""
     from scipy.optimize import nnls
 
     errors, count = errors[~np.isnan(errors[:, 0])], errors.shape[1]
     if not errors.any():
         return np.full(count, 1 / count)
-    pull = np.sqrt(_PULL_TO_EQUAL / patients) * (np.eye(count) - 1 / count)
+    penalty = np.sqrt(_SHRINKAGE / patients) * (np.eye(count) - 1 / count)
     # Both terms scale with w², so a last row that asks for Σw = 1 gives the best shares up to a common factor.
-    system = np.vstack([errors * np.sqrt(count) / np.linalg.norm(errors), pull, np.ones(count)])
+    system = np.vstack([errors * np.sqrt(count) / np.linalg.norm(errors), penalty, np.ones(count)])
     best = nnls(system, np.arange(len(system)) == len(system) - 1)[0]
     return best / best.sum()
 
@@ -170,9 +170,9 @@ def _describe_weights(members: tuple[Member, ...]) -> list[str]:
 def _describe_unseen_parts(pairs: Pairs) -> list[str]:
     return [
         f"{LABELS[part]} is not forecast: {counted(count, 'patient')} had it at a follow-up, "
-        f"and {FEWEST_PATIENTS} are needed."
+        f"and {FEWEST_TO_CALIBRATE} are needed."
         for part, count in zip(PARTS, followed_patients(pairs), strict=True)
-        if count < FEWEST_PATIENTS
+        if count < FEWEST_TO_CALIBRATE
     ]
 
 

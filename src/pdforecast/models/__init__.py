@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.errors import InputError
@@ -20,9 +20,9 @@ class Model(Protocol):
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
-    def fit(self, train: Cohort, rng: Generator) -> State: ...
+    def fit(self, train: Cohort, rng: Generator) -> Params: ...
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         """The expected score of each part, (origins, 4), each origin at its own `months_ahead`."""
 
 

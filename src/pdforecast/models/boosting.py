@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import training_pairs
@@ -31,10 +31,10 @@ class Boosting:
     leaves: int = 16
     smallest_leaf: int = 100
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state = fit_features(train) | nest("mixed", _SMOOTHER.fit(train, rng))
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params = fit_features(train) | nest("mixed", _SMOOTHER.fit(train, rng))
         pairs = training_pairs(train).thin(MOST_PAIRS, rng)
-        smooth, features = _inputs(state, pairs.past, pairs.months_ahead)
+        smooth, features = _inputs(params, pairs.past, pairs.months_ahead)
         parameters = {
             "learning_rate": self.learning_rate,
             "num_leaves": self.leaves,
@@ -44,17 +44,17 @@ class Boosting:
             "max_bin": 63,
         }
         errors = (pairs.later.scores - smooth) / _spread(smooth)
-        return state | fit_trees(features, errors, parameters, self.rounds, rng)
+        return params | fit_trees(features, errors, parameters, self.rounds, rng)
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        smooth, features = _inputs(state, past, months_ahead)
-        return smooth + _spread(smooth) * predict_trees(state, features)
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        smooth, features = _inputs(params, past, months_ahead)
+        return smooth + _spread(smooth) * predict_trees(params, features)
 
 
-def _inputs(state: State, past: History, months_ahead: Floats) -> tuple[Floats, Floats]:
+def _inputs(params: Params, past: History, months_ahead: Floats) -> tuple[Floats, Floats]:
     """The mixed model's forecast, and features that say where the recent scores depart from it."""
-    outlook = _SMOOTHER.outlook(unnest("mixed", state), past, months_ahead)
-    summaries, others = np.split(lag_features(state, past, months_ahead), [len(SUMMARIES) * len(PARTS)], axis=1)
+    outlook = _SMOOTHER.outlook(unnest("mixed", params), past, months_ahead)
+    summaries, others = np.split(lag_features(params, past, months_ahead), [len(SUMMARIES) * len(PARTS)], axis=1)
     decayed, last, *_ = np.split(summaries, len(SUMMARIES), axis=1)
     return outlook.expected, np.column_stack([*outlook, decayed - outlook.expected, last - outlook.expected, others])
 

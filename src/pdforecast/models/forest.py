@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.engines.trees import fit_trees, predict_trees
@@ -20,8 +20,8 @@ class Forest:
     leaves: int = 48
     smallest_leaf: int = 30
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state, features, change, _ = training_changes(train, rng)
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params, features, change, _ = training_changes(train, rng)
         parameters = {
             "boosting": "rf",
             "bagging_freq": 1,
@@ -31,8 +31,8 @@ class Forest:
             "min_data_in_leaf": self.smallest_leaf,
             "max_bin": 63,
         }
-        return state | fit_trees(features, change, parameters, self.trees, rng)
+        return params | fit_trees(features, change, parameters, self.trees, rng)
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        features = lag_features(state, past, months_ahead)
-        return anchor(features) + predict_trees(state, features)
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        features = lag_features(params, past, months_ahead)
+        return anchor(features) + predict_trees(params, features)

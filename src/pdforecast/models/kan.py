@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Bools, Floats, State, nest, unnest
+from pdforecast.arrays import Bools, Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.splits import hold_out
@@ -37,32 +37,32 @@ class Kan:
     weight_decay: float = 1e-2
     smoothness: float = 3e-4
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state, features, change, patient = training_changes(train, rng)
-        state |= fit_scale(features)
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params, features, change, patient = training_changes(train, rng)
+        params |= fit_scale(features)
         scale = np.sqrt((1 + np.nansum(change**2, axis=0)) / (1 + np.isfinite(change).sum(axis=0)))
         count = min(self.networks, max(2, PAIRS_FOR_ALL_NETWORKS // len(features)))
-        examples = engine.Examples(self.encode(state, features), change / scale)
+        examples = engine.Examples(self.encode(params, features), change / scale)
         networks = [self._train(examples, hold_out(patient, HELD_OUT, rng), rng) for _ in range(count)]
-        return state | {"output_scale": scale} | nest("network", side_by_side(networks))
+        return params | {"output_scale": scale} | nest("network", side_by_side(networks))
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        return self.from_inputs(state, self.inputs(state, past, months_ahead))
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        return self.from_inputs(params, self.inputs(params, past, months_ahead))
 
-    def inputs(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        return lag_features(state, past, months_ahead)
+    def inputs(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        return lag_features(params, past, months_ahead)
 
-    def from_inputs(self, state: State, raw: Floats) -> Floats:
-        change = engine.predict(unnest("network", state), self.encode(state, raw))
-        return anchor(raw) + state["output_scale"] * change
+    def from_inputs(self, params: Params, raw: Floats) -> Floats:
+        change = engine.predict(unnest("network", params), self.encode(params, raw))
+        return anchor(raw) + params["output_scale"] * change
 
-    def encode(self, state: State, raw: Floats) -> Floats:
-        return standardise(state, raw).clip(-FURTHEST, FURTHEST).astype(np.float32)
+    def encode(self, params: Params, raw: Floats) -> Floats:
+        return standardise(params, raw).clip(-FURTHEST, FURTHEST).astype(np.float32)
 
-    def describe(self, state: State) -> list[Input]:
-        return describe_features(state)
+    def describe(self, params: Params) -> list[Input]:
+        return describe_features(params)
 
-    def _train(self, examples: engine.Examples, held: Bools, rng: Generator) -> State:
+    def _train(self, examples: engine.Examples, held: Bools, rng: Generator) -> Params:
         training = engine.Training(
             self.learning_rate,
             self.batch_size,
@@ -76,7 +76,7 @@ class Kan:
         return engine.train(engine.Architecture(self.hidden, self.grid, skip=True), training, learn, stop, rng)
 
 
-def side_by_side(networks: list[State]) -> State:
+def side_by_side(networks: list[Params]) -> Params:
     """One network that computes the mean of several: they share inputs and outputs, and keep their hidden units."""
     count, layers = len(networks), [name for name in networks[0] if name.startswith("spline_")]
     merged = {"skip": np.mean([network["skip"] for network in networks], axis=0)}

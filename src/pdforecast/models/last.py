@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.features.lags import typical_scores
@@ -19,9 +19,9 @@ class Last:
     and otherwise the training mean.
     """
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
+    def fit(self, train: Cohort, rng: Generator) -> Params:
         return {"unscored": np.append(typical_scores(train)[:-1], 0.0)}
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         last = past.last_scores()
-        return np.where(np.isnan(last), state["unscored"], last)
+        return np.where(np.isnan(last), params["unscored"], last)

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
@@ -33,7 +33,7 @@ class CausalLstm:
     hidden: int
     dropout: float
 
-    def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
+    def initial(self, inputs: int, rng: Generator) -> tuple[Params, Params]:
         weights = layers.new_recurrent("lstm", inputs, self.hidden, 4, rng)
         return weights | layers.new_dense("output", self.hidden + inputs, len(PARTS), rng, gain=0), {}
 
@@ -55,40 +55,40 @@ class Lstm(training.Training):
     dropout: float = 0.4
     members: int = 4  # networks averaged; each stops on other patients, so that all are learnt from
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state = fit_targets(train) | nest("covariates", fit_covariates(train.covariates))
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params = fit_targets(train) | nest("covariates", fit_covariates(train.covariates))
         for member in range(self.members):
-            examples, held_out = (_examples(state, pairs) for pairs in split_pairs(train, rng))
-            state |= nest(f"network_{member}", training.train(self._network(), self, examples, held_out, rng))
-        return state
+            examples, held_out = (_examples(params, pairs) for pairs in split_pairs(train, rng))
+            params |= nest(f"network_{member}", training.train(self._network(), self, examples, held_out, rng))
+        return params
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        sequences = _sequences(state, past, months_ahead)
-        networks = [unnest(f"network_{member}", state) for member in range(self.members)]
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        sequences = _sequences(params, past, months_ahead)
+        networks = [unnest(f"network_{member}", params) for member in range(self.members)]
         outputs = [training.predict(self._network(), network, sequences) for network in networks]
-        return decode_targets(state, np.mean(outputs, axis=0))
+        return decode_targets(params, np.mean(outputs, axis=0))
 
     def _network(self) -> CausalLstm:
         return CausalLstm(self.hidden, self.dropout)
 
 
-def _examples(state: State, pairs: Pairs) -> training.Examples:
-    sequences = _sequences(state, pairs.past, pairs.months_ahead)
-    return training.Examples(sequences, encode_targets(state, pairs.later.scores))
+def _examples(params: Params, pairs: Pairs) -> training.Examples:
+    sequences = _sequences(params, pairs.past, pairs.months_ahead)
+    return training.Examples(sequences, encode_targets(params, pairs.later.scores))
 
 
-def _sequences(state: State, past: History, months_ahead: Floats) -> Sequences:
+def _sequences(params: Params, past: History, months_ahead: Floats) -> Sequences:
     def encode(steps: History) -> Floats:
-        covariates = steps.baseline(lambda table: encode_covariates(unnest("covariates", state), table))
-        inputs = np.column_stack([steps.running(lambda visits: _visit_inputs(state, visits)), covariates])
+        covariates = steps.baseline(lambda table: encode_covariates(unnest("covariates", params), table))
+        inputs = np.column_stack([steps.running(lambda visits: _visit_inputs(params, visits)), covariates])
         return np.pad(inputs, [(0, 0), (0, -(inputs.shape[1] + 1) % INPUT_BLOCK)])
 
     return Sequences.up_to(past, encode_horizon(months_ahead), encode)
 
 
-def _visit_inputs(state: State, visits: Visits) -> Floats:
+def _visit_inputs(params: Params, visits: Visits) -> Floats:
     """The first four are the decayed means, on the scale of the targets."""
-    scores = encode_targets(state, visits.scores)
+    scores = encode_targets(params, visits.scores)
     level = decayed_mean(visits, scores)
     years = np.column_stack([visits.gap, visits.elapsed]) / 12
     states = [visits.state == Medication.ON, visits.state == Medication.OFF]

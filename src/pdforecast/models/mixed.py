@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import training_pairs
@@ -45,7 +45,7 @@ class Mixed:
     shrinkage: float = 2.0
     tempering: float = 0.5
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
+    def fit(self, train: Cohort, rng: Generator) -> Params:
         if len(train.visits) > MOST_VISITS:
             train = train.select(rng.random(len(train.patients)) < MOST_VISITS / len(train.visits))
         levels, visits = fit_covariates(train.covariates), train.visits
@@ -56,22 +56,22 @@ class Mixed:
         }
         return stacked | {"log_shares": log_shares, "medication": _fit_medication(train)} | nest("covariates", levels)
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        return self.outlook(state, past, months_ahead).expected
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        return self.outlook(params, past, months_ahead).expected
 
-    def outlook(self, state: State, past: History, months_ahead: Floats) -> Outlook:
-        encode = partial(encode_covariates, unnest("covariates", state))
-        medication = apply_ridge(state["medication"], _medication_inputs(past, months_ahead))[:, 0].clip(-0.5, 0.5)
+    def outlook(self, params: Params, past: History, months_ahead: Floats) -> Outlook:
+        encode = partial(encode_covariates, unnest("covariates", params))
+        medication = apply_ridge(params["medication"], _medication_inputs(past, months_ahead))[:, 0].clip(-0.5, 0.5)
         elapsed = past.elapsed + months_ahead
         future = design(elapsed, medication, past.baseline(encode))
         evidence, expected, slopes = [], [], []
-        for process in map(Process, *(state[name] for name in Process._fields)):
+        for process in map(Process, *(params[name] for name in Process._fields)):
             belief = past.running_with(encode, partial(_filter, process))
             mean, variance = _project(process, belief, elapsed, months_ahead)
             evidence.append(belief["evidence"])
             expected.append(_expected_score(future @ process.effects + mean, variance))
             slopes.append(belief["mean"][:, SLOPE] + process.effects[1])
-        share, _ = softmax(self.tempering * np.array(evidence) + state["log_shares"].reshape(len(evidence), 1))
+        share, _ = softmax(self.tempering * np.array(evidence) + params["log_shares"].reshape(len(evidence), 1))
         return Outlook(np.einsum("ko,kop->op", share, expected), np.einsum("ko,kop->op", share, slopes), medication)
 
 

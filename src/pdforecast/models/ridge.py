@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.engines.least_squares import apply_ridge, solve_ridge
@@ -19,11 +19,11 @@ class Ridge:
 
     penalty: float = 1000.0
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state, features, change, _ = training_changes(train, rng)
-        state |= fit_scale(features)
-        return state | {"weights": solve_ridge(standardise(state, features), change, self.penalty)}
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params, features, change, _ = training_changes(train, rng)
+        params |= fit_scale(features)
+        return params | {"weights": solve_ridge(standardise(params, features), change, self.penalty)}
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        features = lag_features(state, past, months_ahead)
-        return anchor(features) + apply_ridge(state["weights"], standardise(state, features))
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        features = lag_features(params, past, months_ahead)
+        return anchor(features) + apply_ridge(params["weights"], standardise(params, features))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
-from pdforecast.forecasting.calibration import FEWEST_PATIENTS
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS, PARTS
 
@@ -35,7 +35,7 @@ def unscored_parts(predictions: pd.DataFrame, pairs: Pairs) -> list[str]:
     }
     return [
         f"{listing(LABELS[part] for part in scored.index[parts])} {'is' if parts.sum() == 1 else 'are'} {fate}: "
-        f"a part takes {FEWEST_PATIENTS} training patients who have it at a follow-up."
+        f"a part takes {FEWEST_TO_CALIBRATE} training patients who have it at a follow-up."
         for fate, parts in fates.items()
         if parts.any()
     ]

@@ -31,7 +31,7 @@ Four: TypeAlias = tuple[float, float, float, float]
 
 
 class Work(NamedTuple):
-    """A network, and one thread's room to run a tile through it."""
+    """A network, and one thread's workspace to run a tile through it."""
 
     layers: Any
     weights: Floats
@@ -41,7 +41,7 @@ class Work(NamedTuple):
 
 
 class Tape(NamedTuple):
-    """One thread's room for the backward pass."""
+    """One thread's workspace for the backward pass."""
 
     gradient: Floats  # like the weights
     errors: Floats  # like the activations: half the derivative of the squared error by each
@@ -123,20 +123,20 @@ def _spline_backward(layer: Layer, work: Work, tape: Tape, rows: int) -> None:
             _evaluate_basis(layer, work, first, rows)
         for row in range(rows):
             for i in range(first, min(first + GROUP, inputs)):
-                lane, pull = i % LANES, spread(0.0)
+                lane, gradient_in = i % LANES, spread(0.0)
                 cell = start + i * width * knots + item(work.cells, row * LANES + lane)
                 a, b, c, d = _four(work.basis, row * BASIS_ROW + VALUES + lane)
                 slopes = _four(work.basis, row * BASIS_ROW + SLOPES + lane)
                 for out in range(0, width, LANES):
                     error, at = load(dy, (row, out)), cell + out * knots
                     if hidden:
-                        pull += _blend(work.weights, at, slopes) * error
+                        gradient_in += _blend(work.weights, at, slopes) * error
                     store(gradient, at, load(gradient, at) + a * error)
                     store(gradient, at + LANES, load(gradient, at + LANES) + b * error)
                     store(gradient, at + 2 * LANES, load(gradient, at + 2 * LANES) + c * error)
                     store(gradient, at + 3 * LANES, load(gradient, at + 3 * LANES) + d * error)
                 if hidden:
-                    dx[row, i] = total(pull) * cells_per_unit
+                    dx[row, i] = total(gradient_in) * cells_per_unit
 
 
 @inner
@@ -165,10 +165,10 @@ def _linear_backward(layer: Layer, work: Work, tape: Tape, rows: int) -> None:
             store(tape.gradient, start + i * width + out, value)
     for row in range(rows if layer.source > 0 else 0):
         for i in range(inputs):
-            pull = spread(0.0)
+            gradient_in = spread(0.0)
             for out in range(0, width, LANES):
-                pull += load(work.weights, start + i * width + out) * load(dy, (row, out))
-            dx[row, i] = total(pull)
+                gradient_in += load(work.weights, start + i * width + out) * load(dy, (row, out))
+            dx[row, i] = total(gradient_in)
 
 
 @inner

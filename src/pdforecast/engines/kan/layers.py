@@ -1,4 +1,4 @@
-"""What a KAN's state holds, and the check that its arrays fit together.
+"""What a KAN's parameters are, and the check that its arrays fit together.
 
 spline_0, spline_1, ...   (inputs, grid + 3, outputs)     each edge's coefficients
 head, bias                (inputs, outputs), (outputs,)   if the last layer is linear
@@ -10,31 +10,31 @@ from itertools import count, pairwise, takewhile
 
 import numpy as np
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 
 FINEST_GRID = 100_000  # float32 must number the cells exactly
 
 
-def layer_names(state: State) -> list[str]:
+def layer_names(params: Params) -> list[str]:
     """The layers from inputs to outputs, without the skip."""
-    splines = takewhile(state.__contains__, (f"spline_{index}" for index in count()))
-    return [*splines, "head"] if "head" in state else list(splines)
+    splines = takewhile(params.__contains__, (f"spline_{index}" for index in count()))
+    return [*splines, "head"] if "head" in params else list(splines)
 
 
-def checked_widths(state: State) -> list[int]:
+def checked_widths(params: Params) -> list[int]:
     """The widths from inputs to outputs, or a ValueError if the arrays do not make a network."""
-    names = layer_names(state)
-    expected = {*names, *(["bias"] if "head" in state else [])}
-    if not names or expected != state.keys() - {"skip", "losses"}:
-        raise ValueError(f"The arrays {sorted(state)} are not the layers of a KAN.")
-    for name in state.keys() - {"losses"}:
-        _check_array(name, state[name])
+    names = layer_names(params)
+    expected = {*names, *(["bias"] if "head" in params else [])}
+    if not names or expected != params.keys() - {"skip", "losses"}:
+        raise ValueError(f"The arrays {sorted(params)} are not the layers of a KAN.")
+    for name in params.keys() - {"losses"}:
+        _check_array(name, params[name])
     for before, after in pairwise(names):
-        _check_shape(after, state[after], (state[before].shape[-1], *state[after].shape[1:]))
-    widths = [len(state[name]) for name in names] + [state[names[-1]].shape[-1]]
+        _check_shape(after, params[after], (params[before].shape[-1], *params[after].shape[1:]))
+    widths = [len(params[name]) for name in names] + [params[names[-1]].shape[-1]]
     for name, shape in ("bias", (widths[-1],)), ("skip", (widths[0], widths[-1])):
-        if name in state:
-            _check_shape(name, state[name], shape)
+        if name in params:
+            _check_shape(name, params[name], shape)
     return widths
 
 

@@ -1,4 +1,4 @@
-"""A state laid out in memory as the kernel wants it, and the threads that may share its rows."""
+"""A network laid out in memory as the kernel wants it, and the threads that may share its rows."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pdforecast.arrays import Floats, State
+from pdforecast.arrays import Floats, Params
 from pdforecast.engines.kan import kernel
 from pdforecast.engines.kan.lanes import LANES
 from pdforecast.engines.kan.layers import as_rows, checked_widths, layer_names
@@ -18,25 +18,25 @@ Result = TypeVar("Result")
 SMALLEST_SHARE = 10_000_000  # rows times weights: less is done sooner than a thread wakes
 
 
-def predict(state: State, inputs: Floats, threads: int = 1) -> Floats:
+def predict(params: Params, inputs: Floats, threads: int = 1) -> Floats:
     """The network's outputs, shaped (rows, outputs). A ValueError if any shape or type is wrong."""
-    return Network(state, threads).predict(inputs)
+    return Network(params, threads).predict(inputs)
 
 
 class Network:
-    """Padded weights, and room for each of its threads. It serves one caller at a time."""
+    """Padded weights, and a workspace for each of its threads. It serves one caller at a time."""
 
-    def __init__(self, state: State, threads: int = 1) -> None:
+    def __init__(self, params: Params, threads: int = 1) -> None:
         if threads < 1:
             raise ValueError(f"The KAN needs at least one thread, not {threads}.")
-        self.widths = checked_widths(state)
-        self._shapes = {name: state[name].shape for name in _links(state)}
-        blocks = [_pack(state[name], state["bias"] if name == "head" else 0) for name in self._shapes]
-        self.layers = _describe(state, blocks)
+        self.widths = checked_widths(params)
+        self._shapes = {name: params[name].shape for name in _links(params)}
+        blocks = [_pack(params[name], params["bias"] if name == "head" else 0) for name in self._shapes]
+        self.layers = _describe(params, blocks)
         self.weights = aligned_zeros(sum(block.size for block in blocks))
         for layer, block in zip(self.layers, blocks, strict=True):
             self._block(layer)[...] = block
-        self.work = [self._make_room() for _ in range(threads)]
+        self.work = [self._workspace() for _ in range(threads)]
         self._pool = ThreadPoolExecutor(threads)  # starts a thread only when given work
 
     def predict(self, inputs: Floats) -> Floats:
@@ -45,16 +45,16 @@ class Network:
         self.share(len(inputs), lambda thread, rows: kernel.run(self.work[thread], inputs[rows], outputs[rows]))
         return outputs
 
-    def state(self) -> State:
+    def params(self) -> Params:
         """A copy of the weights, without their padding."""
-        state = {}
+        params = {}
         for layer, (name, shape) in zip(self.layers, self._shapes.items(), strict=True):
             block = self._block(layer).swapaxes(1, 2)
             padded = block.reshape(*block.shape[:2], -1)
-            state[name] = padded[: shape[0], :, : shape[-1]].reshape(shape).copy()
+            params[name] = padded[: shape[0], :, : shape[-1]].reshape(shape).copy()
             if name == "head":
-                state["bias"] = padded[shape[0], 0, : shape[-1]].copy()
-        return state
+                params["bias"] = padded[shape[0], 0, : shape[-1]].copy()
+        return params
 
     def threads_for(self, rows: int) -> int:
         return max(1, min(len(self.work), rows * len(self.weights) // SMALLEST_SHARE))
@@ -73,7 +73,7 @@ class Network:
         shape = (_stored_inputs(layer["inputs"], layer["knots"]), layer["width"] // LANES, layer["knots"], LANES)
         return self.weights[layer["start"] :][: math.prod(shape)].reshape(shape)
 
-    def _make_room(self) -> kernel.Work:
+    def _workspace(self) -> kernel.Work:
         activations = aligned_zeros(len(self.widths), kernel.TILE, _padded(max(self.widths), LANES))
         cells = aligned_zeros(kernel.TILE * LANES).view(np.int32)
         return kernel.Work(self.layers, self.weights, activations, cells, aligned_zeros(kernel.TILE * kernel.BASIS_ROW))
@@ -96,10 +96,10 @@ def _stored_inputs(inputs: int, knots: int) -> int:
     return _padded(inputs, kernel.GROUP) if knots > 1 else inputs + 1
 
 
-def _links(state: State) -> dict[str, tuple[int, int]]:
+def _links(params: Params) -> dict[str, tuple[int, int]]:
     """Which activations each layer reads and writes, in the order that they run."""
-    links = {name: (index, index + 1) for index, name in enumerate(layer_names(state))}
-    return {**links, "skip": (0, len(links))} if "skip" in state else links
+    links = {name: (index, index + 1) for index, name in enumerate(layer_names(params))}
+    return {**links, "skip": (0, len(links))} if "skip" in params else links
 
 
 def _pack(weights: Floats, bias: Floats | float) -> Floats:
@@ -111,11 +111,11 @@ def _pack(weights: Floats, bias: Floats | float) -> Floats:
     return padded.reshape(len(padded), knots, -1, LANES).swapaxes(1, 2)
 
 
-def _describe(state: State, blocks: list[Floats]) -> Any:
+def _describe(params: Params, blocks: list[Floats]) -> Any:
     """The kernel's table of layers."""
     records, start = [], 0
-    for (name, link), block in zip(_links(state).items(), blocks, strict=True):
+    for (name, link), block in zip(_links(params).items(), blocks, strict=True):
         kind = {"head": kernel.HEAD, "skip": kernel.SKIP}.get(name, kernel.SPLINE)
-        records.append((kind, len(state[name]), block.shape[1] * LANES, block.shape[2], start, *link))
+        records.append((kind, len(params[name]), block.shape[1] * LANES, block.shape[2], start, *link))
         start += block.size
     return np.array(records, kernel.LAYER)

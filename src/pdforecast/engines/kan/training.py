@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, Ints, State
+from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.engines.kan import kernel
 from pdforecast.engines.kan.layers import as_rows
 from pdforecast.engines.kan.network import Network, aligned_zeros
@@ -66,38 +66,38 @@ def train(
     held_out: Examples,
     rng: Generator,
     threads: int = 1,
-) -> State:
+) -> Params:
     """The weights of the epoch that did best on `held_out`, and `losses` shaped (epochs, 2).
 
     If `held_out` has no observed target, the training examples stand in for it.
     More `threads` share any batch that is large enough, which changes only how its sums round.
     """
-    start = initial_state(architecture, examples.inputs.shape[-1], examples.targets.shape[-1], rng)
+    start = initial_params(architecture, examples.inputs.shape[-1], examples.targets.shape[-1], rng)
     network = Network(start, threads)
     trainer = Trainer(network, training, examples, rng)
     held_out = _checked(held_out, network)
     judged = trainer.examples if np.isnan(held_out.targets).all() else held_out
     best, losses = train_until_stale(
-        trainer.run_epoch, lambda: _loss(network, judged), network.state, training.max_epochs, training.patience
+        trainer.run_epoch, lambda: _loss(network, judged), network.params, training.max_epochs, training.patience
     )
     return {**best, "losses": losses.astype(np.float32)}
 
 
-def initial_state(architecture: Architecture, inputs: int, outputs: int, rng: Generator) -> State:
+def initial_params(architecture: Architecture, inputs: int, outputs: int, rng: Generator) -> Params:
     """Hidden edges start as random straight lines that keep unit variance, and the output at zero."""
     grid, widths = architecture.grid, (inputs, *architecture.hidden)
     identity = (np.arange(-1, grid + 2) * 2 / grid - 1) * kernel.SPAN  # the coefficients of f(x) = x
-    state = {
+    params = {
         f"spline_{index}": rng.normal(0, fan_in**-0.5, (fan_in, 1, fan_out)) * identity[:, None]
         for index, (fan_in, fan_out) in enumerate(pairwise(widths))
     }
     if architecture.linear_head:
-        state |= {"head": np.zeros((widths[-1], outputs)), "bias": np.zeros(outputs)}
+        params |= {"head": np.zeros((widths[-1], outputs)), "bias": np.zeros(outputs)}
     else:
-        state[f"spline_{len(state)}"] = np.zeros((widths[-1], grid + 3, outputs))
+        params[f"spline_{len(params)}"] = np.zeros((widths[-1], grid + 3, outputs))
     if architecture.skip:
-        state["skip"] = np.zeros((inputs, outputs))
-    return {name: array.astype(np.float32) for name, array in state.items()}
+        params["skip"] = np.zeros((inputs, outputs))
+    return {name: array.astype(np.float32) for name, array in params.items()}
 
 
 class Trainer:
@@ -124,9 +124,9 @@ class Trainer:
 
     def _run_alone(self, order: Ints, seed: int) -> float:
         """The whole epoch is one call, so that fits side by side do not queue for the GIL."""
-        room, before = (self.network.work[0], self.tapes[0], self.adam), self.steps
+        workspace, before = (self.network.work[0], self.tapes[0], self.adam), self.steps
         self.steps += math.ceil(len(order) / self.batch_size)
-        return kernel.run_epoch(*room, *self.examples, order, self.batch_size, self.dropout, seed, before)
+        return kernel.run_epoch(*workspace, *self.examples, order, self.batch_size, self.dropout, seed, before)
 
     def _run_shared(self, order: Ints, seed: int) -> float:
         batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
@@ -134,8 +134,8 @@ class Trainer:
 
     def _share_step(self, batch: Ints, seed: int) -> float:
         def add_gradient(thread: int, rows: slice) -> tuple[float, int]:
-            room = (self.network.work[thread], self.tapes[thread])
-            return kernel.add_gradient(*room, *self.examples, batch[rows], self.dropout, seed)
+            workspace = (self.network.work[thread], self.tapes[thread])
+            return kernel.add_gradient(*workspace, *self.examples, batch[rows], self.dropout, seed)
 
         squares, observed = map(sum, zip(*self.network.share(len(batch), add_gradient), strict=True))
         self.steps += 1

@@ -57,8 +57,10 @@ def estimate(
     def loss(scaled: Floats) -> tuple[float, Floats]:
         vectors = scaled.reshape(start.shape) * unit
         value, slope = log_likelihood(vectors, parts)
-        pull = precision * (vectors - centre)
-        return (0.5 * np.sum(pull * (vectors - centre)) - value) / patients, ((pull - slope) * unit).ravel() / patients
+        penalty = precision * (vectors - centre)
+        return (0.5 * np.sum(penalty * (vectors - centre)) - value) / patients, (
+            (penalty - slope) * unit
+        ).ravel() / patients
 
     options = {"maxiter": iterations, "maxcor": 20, "ftol": 1e-9}
     best = (

@@ -40,7 +40,7 @@ class Trace(NamedTuple):
     mean: Floats  # (visits, states) after the visit
     covariance: Floats  # (visits, states, states) after the visit
     gain: Floats  # (visits, 4, states)
-    surprise: Floats  # (visits, 4) innovation ÷ its variance
+    scaled_innovation: Floats  # (visits, 4) innovation ÷ its variance
     precision: Floats  # (visits, 4) 1 ÷ that variance
 
 
@@ -76,8 +76,8 @@ def _fill_decay(series: Series, visit: int, decay: Floats) -> None:
 
 
 @entry_point("the mixed model's filter", fastmath=_REORDER)
-def _forward(series: Series, prior: Floats, trace: Trace, room: Floats) -> None:
-    covariance, mean, decay, shared = room[:SIZE], room[SIZE], room[SIZE + 1], room[SIZE + 2]
+def _forward(series: Series, prior: Floats, trace: Trace, workspace: Floats) -> None:
+    covariance, mean, decay, shared = workspace[:SIZE], workspace[SIZE], workspace[SIZE + 1], workspace[SIZE + 2]
     for visit in range(len(series.starts)):
         _fill_decay(series, visit, decay)
         for i in range(SIZE):
@@ -109,7 +109,7 @@ def _observe(
         innovation -= loads[component] * mean[component * WIDTH + part]
         variance += loads[component] * shared[component * WIDTH + part]
     precision = 1 / variance
-    trace.surprise[visit, part], trace.precision[visit, part] = innovation * precision, precision
+    trace.scaled_innovation[visit, part], trace.precision[visit, part] = innovation * precision, precision
     trace.log_density[visit] -= 0.5 * (np.log(2 * np.pi * variance) + innovation**2 * precision)
     for i in range(SIZE):
         gain = trace.gain[visit, part, i] = shared[i] * precision
@@ -119,12 +119,12 @@ def _observe(
 
 
 @entry_point("the mixed model's smoother", fastmath=_REORDER)
-def _backward(series: Series, prior: Floats, weight: Floats, trace: Trace, by: Gradient, room: Floats) -> None:
+def _backward(series: Series, prior: Floats, weight: Floats, trace: Trace, by: Gradient, workspace: Floats) -> None:
     """The disturbance smoother of Durbin and Koopman.
 
     The log density of all later scores has gradient r in the state's mean and (r rᵀ - N) / 2 in its covariance.
     """
-    n, r, decay, n_gain = room[:SIZE], room[SIZE], room[SIZE + 1], room[SIZE + 2]
+    n, r, decay, n_gain = workspace[:SIZE], workspace[SIZE], workspace[SIZE + 1], workspace[SIZE + 2]
     for visit in range(len(series.starts) - 1, -1, -1):
         for part in range(WIDTH - 1, -1, -1):
             if not np.isnan(series.residual[visit, part]):
@@ -145,8 +145,8 @@ def _backward(series: Series, prior: Floats, weight: Floats, trace: Trace, by: G
 
 @inlined
 def _unobserve(series: Series, visit: int, part: int, r: Floats, n: Floats, n_gain: Floats, trace: Trace) -> float:
-    """Carry r and N back over one score, and return its smoothed surprise."""
-    smoothed, curvature = trace.surprise[visit, part], trace.precision[visit, part]
+    """Carry r and N back over one score, and return its smoothing error."""
+    smoothed, curvature = trace.scaled_innovation[visit, part], trace.precision[visit, part]
     gain, loads = trace.gain[visit, part], series.loading[visit]
     for i in range(SIZE):
         total = 0.0

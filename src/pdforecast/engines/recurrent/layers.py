@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.random import Generator
 
-from pdforecast.arrays import Bools, Ints, State, nest
+from pdforecast.arrays import Bools, Ints, Params, nest
 
 Weights: TypeAlias = dict[str, Any]
 Cell: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
@@ -19,7 +19,7 @@ Cell: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 MOMENTUM, EPSILON = 0.1, 1e-5  # of batch normalisation
 
 
-def new_dense(name: str, inputs: int, outputs: int, rng: Generator, gain: float = 1.0) -> State:
+def new_dense(name: str, inputs: int, outputs: int, rng: Generator, gain: float = 1.0) -> Params:
     return nest(name, _uniform(gain * inputs**-0.5, rng, weight=(inputs, outputs), bias=(outputs,)))
 
 
@@ -27,7 +27,7 @@ def dense(weights: Weights, name: str, values: Any) -> Array:
     return _times(values, weights[f"{name}/weight"]) + weights[f"{name}/bias"]
 
 
-def new_recurrent(name: str, inputs: int, hidden: int, gates: int, rng: Generator) -> State:
+def new_recurrent(name: str, inputs: int, hidden: int, gates: int, rng: Generator) -> Params:
     """There are two biases, as in PyTorch, whose count the paper's Table 2 gives."""
     width = gates * hidden
     shapes = {"weight": (inputs, width), "bias": (width,), "loop": (hidden, width), "loop_bias": (width,)}
@@ -66,11 +66,11 @@ def dropout(values: Array, rate: float, key: Array | None, layer: int = 0) -> Ar
     return values * jax.random.bernoulli(jax.random.fold_in(key, layer), 1 - rate, values.shape) / (1 - rate)
 
 
-def new_batch_norm(name: str, width: int) -> State:
+def new_batch_norm(name: str, width: int) -> Params:
     return nest(name, {"scale": np.ones(width, np.float32), "shift": np.zeros(width, np.float32)})
 
 
-def new_moments(name: str, width: int) -> State:
+def new_moments(name: str, width: int) -> Params:
     """The running mean and variance of a batch normalisation."""
     return {name: np.stack([np.zeros(width, np.float32), np.ones(width, np.float32)])}
 
@@ -88,7 +88,7 @@ def batch_norm(weights: Weights, name: str, values: Array, moments: Array, real:
     return standard * weights[f"{name}/scale"] + weights[f"{name}/shift"], moments
 
 
-def _uniform(bound: float, rng: Generator, **shapes: tuple[int, ...]) -> State:
+def _uniform(bound: float, rng: Generator, **shapes: tuple[int, ...]) -> Params:
     return {name: rng.uniform(-bound, bound, shape).astype(np.float32) for name, shape in shapes.items()}
 
 

@@ -49,7 +49,7 @@ class Lanes:
 
     @classmethod
     def pack(cls, sequences: Sequences, order: Ints) -> Self:
-        """Take the sequences in `order`, and put each in the fullest lane that has room for it."""
+        """Take the sequences in `order`, and put each in the fullest lane that has space for it."""
         length = sequences.length[order]
         lane, start = _best_fit(length.tolist())
         sequence = np.full((STEPS, lane.max(initial=-1) + 2), PADDING, np.int32)
@@ -77,13 +77,13 @@ class Lanes:
 
 def _best_fit(lengths: list[int]) -> tuple[Ints, Ints]:
     """The lane and the first step of each sequence."""
-    lanes_with_room: list[list[int]] = [[] for _ in range(STEPS)]
+    lanes_with_free: list[list[int]] = [[] for _ in range(STEPS)]
     places, opened = [], 0
     for length in lengths:
-        room = next((room for room in range(length, STEPS) if lanes_with_room[room]), STEPS)
-        lane = lanes_with_room[room].pop() if room < STEPS else opened
-        opened += room == STEPS
-        lanes_with_room[room - length].append(lane)
-        places.append((lane, STEPS - room))
+        free = next((free for free in range(length, STEPS) if lanes_with_free[free]), STEPS)
+        lane = lanes_with_free[free].pop() if free < STEPS else opened
+        opened += free == STEPS
+        lanes_with_free[free - length].append(lane)
+        places.append((lane, STEPS - free))
     lanes, starts = np.array(places, dtype=np.int64).reshape(-1, 2).T
     return lanes, starts

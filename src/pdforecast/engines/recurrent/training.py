@@ -13,7 +13,7 @@ import optax
 from jax import Array
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, Ints, State, nest, unnest
+from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch, Lanes, Sequences
 from pdforecast.engines.stopping import train_until_stale
@@ -26,7 +26,7 @@ MOST_BATCHES = 32  # in an epoch: about as many origins as the paper had, howeve
 class Network(Protocol):
     """A frozen dataclass. JAX compiles once for each distinct one."""
 
-    def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
+    def initial(self, inputs: int, rng: Generator) -> tuple[Params, Params]:
         """The first weights, and the running moments of any batch normalisation."""
 
     def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
@@ -48,7 +48,7 @@ class Examples(NamedTuple):
     targets: Floats  # (origins, 4) standardised, NaN where unobserved
 
 
-def train(network: Network, training: Training, examples: Examples, held_out: Examples, rng: Generator) -> State:
+def train(network: Network, training: Training, examples: Examples, held_out: Examples, rng: Generator) -> Params:
     """The weights of the epoch that did best on `held_out`, and `losses` shaped (epochs, 2)."""
     trainer = Trainer(network, training, examples, rng)
     judged = list(_batches(held_out.sequences))
@@ -64,16 +64,16 @@ def train(network: Network, training: Training, examples: Examples, held_out: Ex
     return {**nest("weights", weights), **nest("moments", jax.device_get(moments)), "losses": losses}
 
 
-def predict(network: Network, state: State, sequences: Sequences) -> Floats:
+def predict(network: Network, params: Params, sequences: Sequences) -> Floats:
     """The network's outputs, shaped (origins, 4)."""
-    weights, moments = jax.device_put((unnest("weights", state), unnest("moments", state)))
+    weights, moments = jax.device_put((unnest("weights", params), unnest("moments", params)))
     return _run(network, weights, moments, _batches(sequences), len(sequences.end))
 
 
-def parameter_counts(state: State) -> dict[str, int]:
+def parameter_counts(params: Params) -> dict[str, int]:
     """How many weights each layer has, from the inputs on."""
     counts: dict[str, int] = {}
-    for name, array in unnest("weights", state).items():
+    for name, array in unnest("weights", params).items():
         layer = name.partition("/")[0]
         counts[layer] = counts.get(layer, 0) + array.size
     return counts

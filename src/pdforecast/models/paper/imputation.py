@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from pdforecast.arrays import Floats, Ints, State
+from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.features.association import association_z
 
 SIGNIFICANCE = 0.05
@@ -31,7 +31,7 @@ def mcar_p_values(values: Floats, patient: Ints) -> Floats:
     return (tails * max(values.shape[1] - 1, 1)).clip(max=1)
 
 
-def fit_soft_impute(values: Floats) -> State:
+def fit_soft_impute(values: Floats) -> Params:
     """Loadings for centred columns. The penalty falls by halves, each solution starting the next.
 
     It needs no tuning: once no singular value is shrunk to 0, a smaller one fills the gaps just the same.
@@ -56,14 +56,14 @@ def soft_impute(values: Floats, penalty: float, estimate: Floats) -> tuple[Float
     return estimate, directions * np.sqrt((singular - penalty).clip(min=0))
 
 
-def complete(state: State, values: Floats) -> Floats:
+def complete(params: Params, values: Floats) -> Floats:
     """The rows with their gaps filled, each from its own observed entries alone."""
-    loadings, missing = state["loadings"], np.isnan(values)
+    loadings, missing = params["loadings"], np.isnan(values)
     products, filled = loadings @ loadings.T, values.copy()
     patterns, pattern = np.unique(missing, axis=0, return_inverse=True)
     for index, gaps in enumerate(patterns):
         rows, seen = np.flatnonzero(pattern == index), ~gaps
-        among_seen = products[np.ix_(seen, seen)] + state["penalty"] * np.eye(seen.sum())
+        among_seen = products[np.ix_(seen, seen)] + params["penalty"] * np.eye(seen.sum())
         slopes = np.linalg.solve(among_seen, products[np.ix_(seen, gaps)])
         filled[np.ix_(rows, gaps)] = values[np.ix_(rows, seen)] @ slopes
     return filled

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.visits import Visits
@@ -22,7 +22,7 @@ NUMERIC_INPUTS = [
 ]
 
 
-def fit_inputs(train: Cohort, rng: Generator) -> State:
+def fit_inputs(train: Cohort, rng: Generator) -> Params:
     rows = np.sort(rng.permutation(len(train.visits))[:MOST_VISITS])
     past = History(train, rows)
     return {
@@ -32,8 +32,8 @@ def fit_inputs(train: Cohort, rng: Generator) -> State:
     }
 
 
-def describe_inputs(state: State) -> list[Input]:
-    peptides = [*chosen_peptides(unnest("peptides", state)), *(f"No peptide {n + 1}" for n in range(CHOSEN))]
+def describe_inputs(params: Params) -> list[Input]:
+    peptides = [*chosen_peptides(unnest("peptides", params)), *(f"No peptide {n + 1}" for n in range(CHOSEN))]
     return [
         *NUMERIC_INPUTS,
         *(Input(f"Medication {name}", "yes = 1") for name in ("On", "Off", "not recorded")),
@@ -48,17 +48,17 @@ def numeric_inputs(past: History) -> Floats:
     return past.running(_lags)
 
 
-def raw_inputs(state: State, past: History, months_ahead: Floats) -> Floats:
+def raw_inputs(params: Params, past: History, months_ahead: Floats) -> Floats:
     """(origins, 27) in their own units. A lag is NaN if the history does not reach so far."""
     on, off = past.state == Medication.ON, past.state == Medication.OFF
-    presence = peptide_presence(unnest("peptides", state), past)
+    presence = peptide_presence(unnest("peptides", params), past)
     return np.column_stack([numeric_inputs(past), on, off, ~on & ~off, presence, months_ahead])
 
 
-def encode_inputs(state: State, raw: Floats) -> Floats:
+def encode_inputs(params: Params, raw: Floats) -> Floats:
     """What enters a network. The indicators are left as they are."""
     numeric, indicators, months_ahead = np.split(raw, [len(NUMERIC_INPUTS), -1], axis=1)
-    numeric = preprocess(unnest("preprocessing", state), numeric)
+    numeric = preprocess(unnest("preprocessing", params), numeric)
     return np.column_stack([numeric, indicators, encode_horizon(months_ahead)])
 
 

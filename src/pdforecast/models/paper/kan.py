@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import Pairs
@@ -31,20 +31,20 @@ class PaperKan:
     encode = staticmethod(paper_inputs.encode_inputs)
     describe = staticmethod(paper_inputs.describe_inputs)
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state = paper_inputs.fit_inputs(train, rng)
-        examples, held_out = (self._examples(state, pairs) for pairs in split_pairs(train, rng))
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params = paper_inputs.fit_inputs(train, rng)
+        examples, held_out = (self._examples(params, pairs) for pairs in split_pairs(train, rng))
         training = kan.Training(
             self.learning_rate, self.batch_size, self.max_epochs, self.patience, self.dropout, self.weight_decay
         )
-        return state | nest("network", kan.train(ARCHITECTURE, training, examples, held_out, rng))
+        return params | nest("network", kan.train(ARCHITECTURE, training, examples, held_out, rng))
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        return self.from_inputs(state, self.inputs(state, past, months_ahead))
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        return self.from_inputs(params, self.inputs(params, past, months_ahead))
 
-    def from_inputs(self, state: State, raw: Floats) -> Floats:
-        return decode_targets(state, kan.predict(unnest("network", state), self.encode(state, raw)))
+    def from_inputs(self, params: Params, raw: Floats) -> Floats:
+        return decode_targets(params, kan.predict(unnest("network", params), self.encode(params, raw)))
 
-    def _examples(self, state: State, pairs: Pairs) -> kan.Examples:
-        encoded = self.encode(state, self.inputs(state, pairs.past, pairs.months_ahead))
-        return kan.Examples(encoded, encode_targets(state, pairs.later.scores))
+    def _examples(self, params: Params, pairs: Pairs) -> kan.Examples:
+        encoded = self.encode(params, self.inputs(params, pairs.past, pairs.months_ahead))
+        return kan.Examples(encoded, encode_targets(params, pairs.later.scores))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from numpy.random import Generator
 
-from pdforecast.arrays import State
+from pdforecast.arrays import Params
 from pdforecast.engines.recurrent import layers
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch
@@ -25,8 +25,8 @@ class AttentiveLstm:
     without weights of its own, and with it the total is the paper's 271,861.
     """
 
-    def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
-        weights: State = {}
+    def initial(self, inputs: int, rng: Generator) -> tuple[Params, Params]:
+        weights: Params = {}
         for depth in range(DEPTH):
             for way in ("forward", "backward"):
                 width = 2 * HIDDEN if depth else inputs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, Ints, State
+from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.data.assays import PEPTIDE
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
@@ -16,7 +16,7 @@ from pdforecast.scale import OUTCOME_PARTS, TOTAL
 
 CHOSEN = 5
 LANDMARKS = 10
-FEWEST_PATIENTS = 5  # with the peptide, and without it
+FEWEST_ON_EACH_SIDE = 5  # with the peptide, and without it
 BLOCK = 2**21  # values ranked at a time
 
 
@@ -51,7 +51,7 @@ def rank_peptides(cohort: Cohort) -> pd.DataFrame:
     return table.sort_values("z", key=np.abs, ascending=False, kind="stable").reset_index()
 
 
-def fit_peptides(train: Cohort) -> State:
+def fit_peptides(train: Cohort) -> Params:
     """The chosen peptides, then landmarks: the analytes most often present, which identify the panel."""
     assays, chosen = train.assays, rank_peptides(train)["analyte"][:CHOSEN].tolist()
     absences = np.isnan(assays.values).sum(axis=0)
@@ -64,26 +64,26 @@ def fit_peptides(train: Cohort) -> State:
     }
 
 
-def chosen_peptides(state: State) -> list[str]:
-    return state["names"][: state["chosen"]].tolist()
+def chosen_peptides(params: Params) -> list[str]:
+    return params["names"][: params["chosen"]].tolist()
 
 
-def peptide_presence(state: State, past: History) -> Floats:
+def peptide_presence(params: Params, past: History) -> Floats:
     """(origins, 1 + CHOSEN): whether there is a sample, then 1 for present and -1 for absent in the latest.
 
     Without a sample nothing is known, and all are 0. So too for a sample from another panel.
     """
-    present = ~np.isnan(past.latest_sample(state["names"].tolist(), state["scales"].tolist()).log2)
+    present = ~np.isnan(past.latest_sample(params["names"].tolist(), params["scales"].tolist()).log2)
     sampled = present.any(axis=1, keepdims=True)
-    signs = np.where(present[:, : state["chosen"]], 1.0, -1.0) * sampled
-    return np.column_stack([sampled, signs, np.zeros((len(past), CHOSEN - state["chosen"]))])
+    signs = np.where(present[:, : params["chosen"]], 1.0, -1.0) * sampled
+    return np.column_stack([sampled, signs, np.zeros((len(past), CHOSEN - params["chosen"]))])
 
 
 def _shifts(cohort: Cohort, samples: ScoredSamples, columns: Ints) -> pd.DataFrame:
     patient = cohort.assays.patient[samples.rows]
     present = ~np.isnan(cohort.assays.values[np.ix_(samples.rows, columns)])
     patients = [np.logical_or.reduceat(side, patient_starts(patient)).sum(axis=0) for side in (present, ~present)]
-    varied = np.minimum(*patients) >= FEWEST_PATIENTS
+    varied = np.minimum(*patients) >= FEWEST_ON_EACH_SIDE
     present = present[:, varied]
     with_it, without = (samples.total @ side / side.sum(axis=0) for side in (present, ~present))
     table = {

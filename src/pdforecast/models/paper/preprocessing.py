@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdforecast.arrays import Floats, Ints, State, nest, unnest
+from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.features.scaling import fit_scale, standardise
 from pdforecast.models.paper.imputation import SIGNIFICANCE, complete, fit_soft_impute, mcar_p_values
 from pdforecast.models.paper.skew import best_remedy, power_transform, remedies
@@ -10,20 +10,20 @@ from pdforecast.models.paper.skew import best_remedy, power_transform, remedies
 FURTHEST = 5.0  # standard deviations
 
 
-def fit_preprocessing(values: Floats, patient: Ints) -> State:
+def fit_preprocessing(values: Floats, patient: Ints) -> Params:
     """Learn every step from (rows, columns) sorted by patient. Scores start at 0, so 1 is added to all."""
     powers = np.array([best_remedy(remedies(column + 1)).power for column in values.T])
-    state = {"power": powers, **fit_scale(power_transform(values + 1, powers))}
-    imputer = fit_soft_impute(_standardise(state, values))
-    return state | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
+    params = {"power": powers, **fit_scale(power_transform(values + 1, powers))}
+    imputer = fit_soft_impute(_standardise(params, values))
+    return params | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
 
 
-def preprocess(state: State, values: Floats) -> Floats:
+def preprocess(params: Params, values: Floats) -> Floats:
     """Standardised values with nothing missing."""
-    standard = _standardise(state, values)
-    filled = complete(unnest("imputer", state), standard)
-    return np.where(np.isnan(standard) & state["by_mean"], 0, filled).clip(-FURTHEST, FURTHEST)
+    standard = _standardise(params, values)
+    filled = complete(unnest("imputer", params), standard)
+    return np.where(np.isnan(standard) & params["by_mean"], 0, filled).clip(-FURTHEST, FURTHEST)
 
 
-def _standardise(state: State, values: Floats) -> Floats:
-    return standardise(state, power_transform(values + 1, state["power"])).clip(-FURTHEST, FURTHEST)
+def _standardise(params: Params, values: Floats) -> Floats:
+    return standardise(params, power_transform(values + 1, params["power"])).clip(-FURTHEST, FURTHEST)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from pdforecast.arrays import Floats, State, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.engines.recurrent import training
@@ -27,25 +27,25 @@ class PaperRecurrent(training.Training):
     network: ClassVar[training.Network]
     reads_assays = True
 
-    def fit(self, train: Cohort, rng: Generator) -> State:
-        state = paper_inputs.fit_inputs(train, rng)
+    def fit(self, train: Cohort, rng: Generator) -> Params:
+        params = paper_inputs.fit_inputs(train, rng)
         examples, held_out = (
             training.Examples(
-                paper_sequences(state, pairs.past, pairs.months_ahead), encode_targets(state, pairs.later.scores)
+                paper_sequences(params, pairs.past, pairs.months_ahead), encode_targets(params, pairs.later.scores)
             )
             for pairs in split_pairs(train, rng)
         )
-        return state | nest("network", training.train(self.network, self, examples, held_out, rng))
+        return params | nest("network", training.train(self.network, self, examples, held_out, rng))
 
-    def predict(self, state: State, past: History, months_ahead: Floats) -> Floats:
-        sequences = paper_sequences(state, past, months_ahead)
-        outputs = training.predict(self.network, unnest("network", state), sequences)
-        return decode_targets(state, outputs)
+    def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
+        sequences = paper_sequences(params, past, months_ahead)
+        outputs = training.predict(self.network, unnest("network", params), sequences)
+        return decode_targets(params, outputs)
 
 
-def paper_sequences(state: State, past: History, months_ahead: Floats) -> Sequences:
+def paper_sequences(params: Params, past: History, months_ahead: Floats) -> Sequences:
     def all_but_horizon(visits: History) -> Floats:
-        raw = paper_inputs.raw_inputs(state, visits, np.zeros(len(visits)))
-        return paper_inputs.encode_inputs(state, raw)[:, :-1]
+        raw = paper_inputs.raw_inputs(params, visits, np.zeros(len(visits)))
+        return paper_inputs.encode_inputs(params, raw)[:, :-1]
 
     return Sequences.up_to(past, encode_horizon(months_ahead), all_but_horizon)

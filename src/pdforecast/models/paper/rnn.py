@@ -6,7 +6,7 @@ import jax
 from jax import Array
 from numpy.random import Generator
 
-from pdforecast.arrays import State
+from pdforecast.arrays import Params
 from pdforecast.engines.recurrent import layers
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch
@@ -20,7 +20,7 @@ HIDDEN, DENSE, DROPOUT = 64, 32, 0.2
 class DenseRnn:
     """One tanh layer, whose output at the origin goes through two dense layers."""
 
-    def initial(self, inputs: int, rng: Generator) -> tuple[State, State]:
+    def initial(self, inputs: int, rng: Generator) -> tuple[Params, Params]:
         weights = layers.new_recurrent("rnn", inputs, HIDDEN, 1, rng)
         weights |= layers.new_dense("dense", HIDDEN, DENSE, rng)
         return weights | layers.new_dense("output", DENSE, len(PARTS), rng), {}

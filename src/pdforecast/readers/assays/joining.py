@@ -6,6 +6,7 @@ import pandas as pd
 from pdforecast.arrays import Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.batches import BATCH_COLUMNS, Batches
+from pdforecast.data.visits import sort_key
 from pdforecast.errors import Contradiction
 from pdforecast.readers.assays.matrix import empty_matrix, merge_analytes
 from pdforecast.readers.tables.sheet import Sheet
@@ -24,11 +25,11 @@ def join_assays(files: dict[Sheet, Assays], ids: pd.Index) -> Assays:
         return next(iter(files.values()), Assays.none())
     names = ", ".join(sheet.name for sheet in files)
     analytes = merge_analytes(pd.concat([assays.analytes.reset_index() for assays in files.values()]), names)
-    times = np.unique(np.concatenate([assays.patient + 1j * assays.month for assays in files.values()]))
+    times = np.unique(np.concatenate([sort_key(assays.patient, assays.month) for assays in files.values()]))
     matrix = empty_matrix(len(times), len(analytes))
     places = {}
     for sheet, assays in files.items():
-        rows = np.searchsorted(times, assays.patient + 1j * assays.month)
+        rows = np.searchsorted(times, sort_key(assays.patient, assays.month))
         cells = places[assays] = np.ix_(rows, analytes.index.get_indexer(assays.analytes.index))
         earlier = matrix[cells]
         for row, column in np.argwhere(np.abs(earlier - assays.values) > 0)[:1]:

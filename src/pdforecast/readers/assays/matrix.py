@@ -9,6 +9,7 @@ import pandas as pd
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import ANALYTE_COLUMNS, PROTEIN, Assays
 from pdforecast.data.batches import BATCH_COLUMNS, Batches
+from pdforecast.data.visits import sort_key
 from pdforecast.errors import Contradiction
 from pdforecast.readers.assays.samples import TISSUE
 from pdforecast.readers.limits import check_values
@@ -138,7 +139,7 @@ def _present(codes: Ints, size: int) -> Bools:
 
 def _distinct_times(samples: pd.DataFrame, sample: Ints) -> tuple[Floats, Ints]:
     """Sorted patients and months, as real and imaginary parts, and each value's place among them."""
-    keys = samples["patient"].to_numpy() + 1j * samples["month"].to_numpy()
+    keys = sort_key(samples["patient"].to_numpy(), samples["month"].to_numpy())
     times = np.unique(keys[_present(sample, len(keys))])
     return times, np.searchsorted(times, keys).astype(np.int32)[sample]
 

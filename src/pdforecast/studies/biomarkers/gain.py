@@ -11,7 +11,7 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.data.visits import latest_at_or_before
-from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS, admitted_parts
+from pdforecast.forecasting.assay_effect import FEWEST_SAMPLED, admitted_parts
 from pdforecast.forecasting.assay_learning import (
     Errors,
     batch_effects_by_fold,
@@ -57,7 +57,7 @@ def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> As
     """None if too few patients have a sample before a scored visit."""
     for pairs in (horizon_pairs(cohort, HORIZONS), training_pairs(cohort)):  # the second fits any schedule
         errors, usable = Errors.of(cohort, pairs, pairs.later.scores)
-        if len(np.unique(errors.patient)) >= FEWEST_PATIENTS:
+        if len(np.unique(errors.patient)) >= FEWEST_SAMPLED:
             pairs = pairs.take(usable)
             forecast, fold = out_of_fold(cohort, model, seed, pairs)
             errors = replace(errors, residuals=pairs.later.scores - forecast)
@@ -68,10 +68,10 @@ def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> As
 def judge_assays(errors: Errors, origin_month: Floats, fold: Ints, permutations: int, seed: int) -> AssayGain:
     with one_blas_thread():
         batches = batch_effects_by_fold(errors, fold)
-        state, correction, _, odds = cross_validate(errors, fold, batches)
+        params, correction, _, odds = cross_validate(errors, fold, batches)
         by_part, stability = _paired_gain(errors, correction, seed), _stability(errors, odds, batches[-1], seed)
     null = run_all(partial(_chance_gain, errors, origin_month, fold, batches, seed), range(permutations), "Permuting")
-    admitted = bool(admitted_parts(errors, state, correction).any())
+    admitted = bool(admitted_parts(errors, params, correction).any())
     return AssayGain(by_part, np.array(null), stability, admitted, len(np.unique(errors.patient)))
 
 

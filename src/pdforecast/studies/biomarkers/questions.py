@@ -11,6 +11,7 @@ from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import WIDEST_WINDOW
+from pdforecast.data.visits import earliest_at_or_after
 from pdforecast.features.covariates import encode_covariates, fit_covariates
 from pdforecast.features.lags import decayed_mean
 from pdforecast.scale import MOTOR, PARTS, Medication
@@ -54,10 +55,8 @@ def first_samples(cohort: Cohort) -> tuple[Ints, Ints]:
     """Each patient's first sample, and the visit from which progression is counted: then or soon after."""
     assays, visits = cohort.assays, cohort.visits
     patient, sample = np.unique(assays.patient, return_index=True)
-    since = assays.month[sample] - WIDEST_WINDOW
-    origin = np.searchsorted(visits.patient + 1j * visits.month, patient + 1j * since)
-    followed = np.append(visits.patient, -1)[origin] == patient
-    return sample[followed], origin[followed]
+    origin = earliest_at_or_after(visits.patient, visits.month, patient, assays.month[sample] - WIDEST_WINDOW)
+    return sample[origin >= 0], origin[origin >= 0]
 
 
 def follow_up(cohort: Cohort, origins: Ints, part: int) -> pd.DataFrame:

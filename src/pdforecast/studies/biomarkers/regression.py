@@ -80,15 +80,15 @@ class Regression:
 
     def _estimate(self, x: Floats, y: Floats, weight: Floats, inflation: Floats) -> list[Floats]:
         """The effect, its robust and classical standard errors, and the former's degrees of freedom."""
-        total, pull = self._by_patient, weight * x
-        information = total @ (pull * x)
+        total, weighted_x = self._by_patient, weight * x
+        information = total @ (weighted_x * x)
         precision = information.sum(axis=0)
-        effect = _sum(pull, y) / precision
-        residual, mass = y - effect * x, total @ weight
-        score, level, lever = total @ (pull * residual), total @ (weight * residual), total @ pull
-        per_mass = np.where(mass > 0, 1 / mass, 0)
-        noise = _sum(per_mass, level, level) / np.count_nonzero(mass, axis=0)
-        sandwich, pooled = _sum(score, score), noise * _sum(per_mass, lever, lever)
+        effect = _sum(weighted_x, y) / precision
+        residual, weight_sum = y - effect * x, total @ weight
+        score, residual_sum, x_sum = total @ (weighted_x * residual), total @ (weight * residual), total @ weighted_x
+        per_weight = np.where(weight_sum > 0, 1 / weight_sum, 0)
+        noise = _sum(per_weight, residual_sum, residual_sum) / np.count_nonzero(weight_sum, axis=0)
+        sandwich, pooled = _sum(score, score), noise * _sum(per_weight, x_sum, x_sum)
         errors = np.sqrt(inflation * np.array([sandwich, pooled])) / precision
         return [effect, *errors, precision**2 / _sum(information, information) - 1]
 

@@ -9,7 +9,7 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import random_stream
 from pdforecast.errors import InputError
 from pdforecast.features.covariates import covariate_labels, fit_covariates
-from pdforecast.forecasting.assay_effect import FEWEST_PATIENTS
+from pdforecast.forecasting.assay_effect import FEWEST_SAMPLED
 from pdforecast.forecasting.training import ENSEMBLE, members_of
 from pdforecast.prose import counted
 from pdforecast.studies.biomarkers.confounding import Confounding, measure_confounding
@@ -88,9 +88,9 @@ def study_biomarkers(
     _check(cohort, model, fdr, permutations, seed)
     eligible = cohort.select(eligibility.patients(cohort))
     sampled = len(np.unique(eligible.assays.patient))
-    if sampled < FEWEST_PATIENTS:
+    if sampled < FEWEST_SAMPLED:
         raise InputError(
-            f"{sampled} eligible patients have a sample, but {FEWEST_PATIENTS} are needed. "
+            f"{sampled} eligible patients have a sample, but {FEWEST_SAMPLED} are needed. "
             f"Entry: {eligibility.describe(cohort)}. Add patients, or loosen the entry criteria or min_motor."
         )
     tests = screen(eligible)
@@ -120,7 +120,7 @@ def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int)
 def _describe_gain(gain: AssayGain | None) -> str:
     if gain is None:
         return (
-            f"Whether the assays improve forecasts cannot be judged: fewer than {FEWEST_PATIENTS} patients "
+            f"Whether the assays improve forecasts cannot be judged: fewer than {FEWEST_SAMPLED} patients "
             "have a scored visit after a sample."
         )
     row = gain.overall

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
-from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Table
 from pdforecast.pages.charts import intervals, lines, panels, predicted_against_observed, reliability
 from pdforecast.pages.page import Page, Section
@@ -42,12 +42,12 @@ def _level(result: EvaluationReport) -> str:
 
 
 def _key_figures(result: EvaluationReport) -> KeyFigures:
-    best, last = result.overall.loc[result.best], result.overall.loc[BASELINE]
+    best, last = result.overall.loc[result.best], result.overall.loc[LAST_SCORE]
     errors = {f"RMSE of {result.best}": best, "RMSE of the last score": last}
     return KeyFigures(
         *(
             KeyFigure(number(row["rmse"]), label, f"95% interval {row['rmse_lower']:.2f} to {row['rmse_upper']:.2f}")
-            for label, row in list(errors.items())[result.best == BASELINE :]
+            for label, row in list(errors.items())[result.best == LAST_SCORE :]
         ),
         KeyFigure(
             f"{best['coverage']:.0%}", f"inside the {_level(result)} interval", f"{best['width']:.1f} points wide"
@@ -109,10 +109,10 @@ def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _comparison(result: EvaluationReport) -> Section:
     overall = result.overall.reset_index()
-    others = overall[overall["model"] != BASELINE]
+    others = overall[overall["model"] != LAST_SCORE]
     table = pd.DataFrame({"Model": overall["model"], "RMSE": interval_cells(overall, *_RMSE)})
     differences = interval_cells(overall, *_DIFFERENCE, "+.2f")
-    table["Against last"] = pd.Series(differences).mask(overall["model"] == BASELINE, MISSING)
+    table["Against last"] = pd.Series(differences).mask(overall["model"] == LAST_SCORE, MISSING)
     names = {"mae": "MAE", "smape": "SMAPE", "smape_plus_1": "SMAPE+1", "crps": "CRPS"}
     chart = Chart(
         "model-comparison",
@@ -140,7 +140,7 @@ def _comparison(result: EvaluationReport) -> Section:
 
 def _at_horizons(result: EvaluationReport) -> pd.DataFrame:
     """The metrics at each horizon of the best model and the baseline."""
-    rows = pd.concat([result.metrics[result.metrics["model"] == name] for name in {result.best: 0, BASELINE: 0}])
+    rows = pd.concat([result.metrics[result.metrics["model"] == name] for name in {result.best: 0, LAST_SCORE: 0}])
     return rows[rows["horizon"] != ALL].astype({"horizon": float})
 
 
@@ -257,7 +257,7 @@ def _subgroups(result: EvaluationReport) -> Section:
     )
     return Section(
         "Subgroups",
-        chart if result.best != BASELINE else None,
+        chart if result.best != LAST_SCORE else None,
         Table(
             pd.DataFrame(table),
             f"Performance of {result.best} by subgroup",

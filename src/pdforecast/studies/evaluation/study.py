@@ -13,8 +13,8 @@ from pdforecast.data.cohort import STATE_NAMES, Cohort
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, horizon_pairs, match_window, training_pairs
 from pdforecast.errors import InputError
-from pdforecast.forecasting.calibration import FEWEST_PATIENTS, outcome_values
-from pdforecast.forecasting.forecaster import BASELINE, Forecaster
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, outcome_values
+from pdforecast.forecasting.forecaster import LAST_SCORE, Forecaster
 from pdforecast.forecasting.question import Question
 from pdforecast.forecasting.training import ENSEMBLE, fit_forecasters, members_of, require_follow_up
 from pdforecast.parallel import run_all
@@ -56,7 +56,7 @@ class Evaluation:
     @property
     def best(self) -> str:
         """The most accurate model other than the baseline, if there is another."""
-        return next((model for model in self.overall.index if model != BASELINE), BASELINE)
+        return next((model for model in self.overall.index if model != LAST_SCORE), LAST_SCORE)
 
     @property
     def verdict(self) -> str:
@@ -68,14 +68,14 @@ class Evaluation:
         return int(self.predictions["patient_id"].nunique())
 
     def _comparison(self) -> str:
-        best, last = self.overall.loc[self.best], self.overall.loc[BASELINE]
+        best, last = self.overall.loc[self.best], self.overall.loc[LAST_SCORE]
         coverage = f"Its {100 * self.question.level:g}% intervals held {best['coverage']:.0%} of the later scores."
-        if self.best == BASELINE:
+        if self.best == LAST_SCORE:
             return f"Carrying the last score forward gives an RMSE of {last['rmse']:.2f} points. {coverage}"
         figures = f"RMSE {best['rmse']:.2f} against {last['rmse']:.2f} points"
-        if self.patients < FEWEST_PATIENTS:  # resampling so few gives intervals that are far too narrow
+        if self.patients < FEWEST_TO_CALIBRATE:  # resampling so few gives intervals that are far too narrow
             few = f"With {counted(self.patients, 'patient')} scored, no comparison or interval here can be trusted"
-            return f"{few}: it takes {FEWEST_PATIENTS}. The {self.best} model has {figures} for the last score."
+            return f"{few}: it takes {FEWEST_TO_CALIBRATE}. The {self.best} model has {figures} for the last score."
         gap = "{difference:+z.2f}, 95% interval {difference_lower:+z.2f} to {difference_upper:+z.2f}".format_map(best)
         return f"{self._finding(best, last)}: {figures} (difference {gap}). {coverage}"
 
@@ -102,7 +102,7 @@ def evaluate_models(
     seed: int = 0,
 ) -> Evaluation:
     """Cross-validate by patient or, given `test`, fit on the cohort and score on that. `last` is always added."""
-    names = list(dict.fromkeys([*(models or DEFAULT_MODELS), BASELINE]))
+    names = list(dict.fromkeys([*(models or DEFAULT_MODELS), LAST_SCORE]))
     question = Question.of(horizons, level, None, thresholds)
     for name in names:
         members_of(name)
@@ -115,7 +115,7 @@ def evaluate_models(
         _check_apart(cohort, test)
         results, folds, repeats = [score(cohort, test)], 1, 1
     predictions = _gather([table for table, _ in results], names, folds)
-    comparison = compare_rmse(predictions, BASELINE, seed).drop(columns="rmse")
+    comparison = compare_rmse(predictions, LAST_SCORE, seed).drop(columns="rmse")
     metrics = error_table(predictions, level).merge(comparison, on=KEYS)
     subgroups = subgroup_table(predictions, scored, level, seed)
     for table in (metrics, subgroups):
@@ -161,7 +161,7 @@ def _check_apart(cohort: Cohort, test: Cohort) -> None:
 def _plan_folds(cohort: Cohort, folds: int, repeats: int, seed: int) -> list[tuple[Ints, int]]:
     if not (2 <= folds <= MOST_FOLDS and 1 <= repeats <= 100):
         raise InputError(f"There are {folds} folds and {repeats} repeats. Give 2 to {MOST_FOLDS}, and 1 to 100.")
-    needed = ceil(FEWEST_PATIENTS * folds / (folds - 1))
+    needed = ceil(FEWEST_TO_CALIBRATE * folds / (folds - 1))
     require_follow_up(training_pairs(cohort), needed, f"calibrate in each of {folds} folds")
     plans = [assign_folds(cohort, folds, random_stream(seed, "folds", repeat)) for repeat in range(repeats)]
     return [(fold, number) for fold in plans for number in range(folds)]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import SOURCE, Cohort
-from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.scale import MOTOR, PARTS
 from pdforecast.studies.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
 
@@ -46,7 +46,7 @@ def _label(group: str | float) -> str:
 
 
 def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
-    table = error_table(rows, level).merge(compare_rmse(rows, BASELINE, seed).drop(columns="rmse"), on=KEYS)
+    table = error_table(rows, level).merge(compare_rmse(rows, LAST_SCORE, seed).drop(columns="rmse"), on=KEYS)
     return table[(table["outcome"] == AVERAGE) & (table["horizon"] == ALL)].drop(columns=["outcome", "horizon"])
 
 

@@ -9,7 +9,7 @@ from typing import Protocol, cast, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, State, unnest
+from pdforecast.arrays import Floats, Params, unnest
 from pdforecast.data.history import History
 from pdforecast.features.lags import Input
 from pdforecast.forecasting.forecaster import Forecaster, Member
@@ -25,12 +25,12 @@ ROWS_FOR_EDGES = 500  # a wide layer has 16,000 edges to evaluate at each
 
 @runtime_checkable
 class Readable(Protocol):
-    """A model whose state holds a KAN under "network"."""
+    """A model whose parameters hold a KAN under "network"."""
 
-    def inputs(self, state: State, past: History, months_ahead: Floats) -> Floats: ...
-    def encode(self, state: State, raw: Floats) -> Floats: ...
-    def from_inputs(self, state: State, raw: Floats) -> Floats: ...
-    def describe(self, state: State) -> list[Input]: ...
+    def inputs(self, params: Params, past: History, months_ahead: Floats) -> Floats: ...
+    def encode(self, params: Params, raw: Floats) -> Floats: ...
+    def from_inputs(self, params: Params, raw: Floats) -> Floats: ...
+    def describe(self, params: Params) -> list[Input]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,9 @@ def readable_member(forecaster: Forecaster) -> Member | None:
 def read_kan(member: Member, past: History, months_ahead: Floats, parts: Sequence[str]) -> KanReading:
     """The curves of `member` over the inputs of these forecasts, which should come in random order."""
     model = cast(Readable, member.model)
-    raw, inputs = model.inputs(member.state, past, months_ahead), model.describe(member.state)
-    effects = _effect_table(partial(model.from_inputs, member.state), raw, inputs, parts)
-    network = _Network(unnest("network", member.state), partial(model.encode, member.state), raw, inputs)
+    raw, inputs = model.inputs(member.params, past, months_ahead), model.describe(member.params)
+    effects = _effect_table(partial(model.from_inputs, member.params), raw, inputs, parts)
+    network = _Network(unnest("network", member.params), partial(model.encode, member.params), raw, inputs)
     edges = network.edge_table(np.isin(PARTS, parts) / len(parts))
     return KanReading(member, network.nodes, effects, edges, network.curve_table(edges))
 
@@ -123,13 +123,13 @@ def _bend(knots: Floats, shares: Floats, curves: Floats) -> float:
 class _Network:
     """A network with the values that its nodes take in the data."""
 
-    def __init__(self, state: State, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input]) -> None:
+    def __init__(self, params: Params, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input]) -> None:
         from pdforecast.engines import kan  # Numba loads only for a model that has a KAN
 
-        self.edge_values, self.skip = partial(kan.edge_values, state), kan.skip_weights(state)
+        self.edge_values, self.skip = partial(kan.edge_values, params), kan.skip_weights(params)
         self.encode, self.raw, self.units = encode, raw, [each.unit for each in inputs]
-        self.activations = kan.layer_inputs(state, encode(raw))
-        self.spline_layers = len(self.activations) - ("head" in state)
+        self.activations = kan.layer_inputs(params, encode(raw))
+        self.spline_layers = len(self.activations) - ("head" in params)
         hidden = [
             [f"{letter}{number + 1}" for number in range(values.shape[1])]
             for letter, values in zip(ascii_uppercase, self.activations[1:], strict=False)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats, Ints, State, unnest
+from pdforecast.arrays import Floats, Ints, Params, unnest
 from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, horizon_pairs
 from pdforecast.engines import kan
 from pdforecast.engines.recurrent import training as recurrent
 from pdforecast.errors import InputError
-from pdforecast.forecasting.calibration import FEWEST_PATIENTS
-from pdforecast.forecasting.forecaster import BASELINE
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
+from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.forecasting.question import Question
 from pdforecast.models import build_model
 from pdforecast.models.paper.peptides import chosen_peptides
@@ -34,9 +34,9 @@ from pdforecast.studies.paper.selection import Selection, describe_selection
 from pdforecast.studies.profile.study import Profile, profile_cohort
 
 NETWORKS = (LSTM, KAN, "rnn")
-MODELS = (*NETWORKS, "forest", "ridge", BASELINE)  # slowest first, so that the workers finish together
-NAMES = {LSTM: "the LSTM", KAN: "the KAN", BASELINE: "the last score", "ridge": "ridge regression"}
-QUESTIONS = ((KAN, LSTM), (KAN, BASELINE), (LSTM, BASELINE), (KAN, "ridge"))
+MODELS = (*NETWORKS, "forest", "ridge", LAST_SCORE)  # slowest first, so that the workers finish together
+NAMES = {LSTM: "the LSTM", KAN: "the KAN", LAST_SCORE: "the last score", "ridge": "ridge regression"}
+QUESTIONS = ((KAN, LSTM), (KAN, LAST_SCORE), (LSTM, LAST_SCORE), (KAN, "ridge"))
 MOST_EPOCHS = 500
 
 
@@ -86,7 +86,7 @@ class _Fit(NamedTuple):
     fold: int
     seconds: float
     forecasts: Floats  # (the fold's pairs, 4)
-    state: State
+    params: Params
 
 
 def reproduce_paper(
@@ -105,12 +105,12 @@ def reproduce_paper(
     tasks = [(name, number) for name in MODELS for number in range(folds)]
     fits = run_all(partial(_fit, cohort, pairs, fold, max_epochs, seed), tasks, "Training")
     predictions = _predictions(cohort, pairs, fold, fits, question)
-    chosen = [name for fit in fits if fit.model == KAN for name in chosen_peptides(unnest("peptides", fit.state))]
+    chosen = [name for fit in fits if fit.model == KAN for name in chosen_peptides(unnest("peptides", fit.params))]
     return Reproduction(
         cohort,
         profile_cohort(cohort),
         describe_selection(cohort, chosen),
-        _parameters({fit.model: unnest("network", fit.state) for fit in fits}),
+        _parameters({fit.model: unnest("network", fit.params) for fit in fits}),
         predictions,
         _metrics(predictions, seed),
         _by_source(cohort, predictions),
@@ -129,11 +129,11 @@ def _check(cohort: Cohort, pairs: Pairs, question: Question, folds: int, max_epo
         raise InputError(f"folds is {folds}. Give 2 to {MOST_FOLDS}.")
     if not 1 <= max_epochs <= MOST_EPOCHS:
         raise InputError(f"max_epochs is {max_epochs}. Give 1 to the paper's {MOST_EPOCHS}.")
-    if (found := len(np.unique(pairs.past.patient))) < FEWEST_PATIENTS:
+    if (found := len(np.unique(pairs.past.patient))) < FEWEST_TO_CALIBRATE:
         horizons = ", ".join(f"{horizon:g}" for horizon in question.horizons)
         raise InputError(
             f"{found} patients have a scored visit about {horizons} months after another, but the study "
-            f"needs {FEWEST_PATIENTS}. {usual_gap(cohort)} "
+            f"needs {FEWEST_TO_CALIBRATE}. {usual_gap(cohort)} "
             "Add patients, or choose horizons that suit the visit schedule."
         )
 
@@ -142,10 +142,10 @@ def _fit(cohort: Cohort, pairs: Pairs, fold: Ints, max_epochs: int, seed: int, t
     name, number = task
     model = build_model(name, **({"max_epochs": max_epochs} if name in NETWORKS else {}))
     start = time.perf_counter()
-    state = model.fit(cohort.select(fold != number), random_stream(seed, name, number))
+    params = model.fit(cohort.select(fold != number), random_stream(seed, name, number))
     seconds, unseen = time.perf_counter() - start, pairs.take(fold[pairs.past.patient] == number)
-    forecasts = model.predict(state, unseen.past, unseen.months_ahead) if len(unseen) else unseen.later.scores
-    return _Fit(name, number, seconds, forecasts.clip(0, MAXIMA), state)
+    forecasts = model.predict(params, unseen.past, unseen.months_ahead) if len(unseen) else unseen.later.scores
+    return _Fit(name, number, seconds, forecasts.clip(0, MAXIMA), params)
 
 
 def _predictions(cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], question: Question) -> pd.DataFrame:
@@ -171,7 +171,7 @@ def _overall(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def _metrics(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
-    intervals = compare_rmse(predictions, BASELINE, seed).drop(columns="rmse")
+    intervals = compare_rmse(predictions, LAST_SCORE, seed).drop(columns="rmse")
     table = error_table(predictions).merge(intervals, on=KEYS)
     return table.merge(published.METRICS.assign(horizon=ALL), on=KEYS, how="left")
 
@@ -204,7 +204,7 @@ def _answer(row: pd.Series) -> str:
     return f"T{model[1:]} {finding} {reference} ({row['difference']:+z.2f}, {lower:+z.2f} to {upper:+z.2f})."
 
 
-def _parameters(networks: dict[str, State]) -> pd.DataFrame:
+def _parameters(networks: dict[str, Params]) -> pd.DataFrame:
     counts = {LSTM: list(recurrent.parameter_counts(networks[LSTM]).values()), KAN: kan.parameter_counts(networks[KAN])}
     rows = [
         (model, *layer, ours)
@@ -229,6 +229,6 @@ def _losses(fits: list[_Fit]) -> pd.DataFrame:
         (fit.model, fit.fold + 1, epoch, *losses)
         for fit in fits
         if fit.model in NETWORKS
-        for epoch, losses in enumerate(fit.state["network/losses"].tolist(), 1)
+        for epoch, losses in enumerate(fit.params["network/losses"].tolist(), 1)
     ]
     return pd.DataFrame(rows, columns=["model", "fold", "epoch", "training", "validation"])

@@ -12,7 +12,7 @@ from pdforecast.studies.metrics import RESAMPLES
 from pdforecast.studies.trial.options import Protocol
 from pdforecast.studies.trial.power import FEWEST_PER_ARM, completers_needed, power_at
 
-UNADJUSTED, BASELINE, FORECAST, ENRICHED = "unadjusted", "baseline", "forecast", "enriched"
+UNADJUSTED, BASELINE_ADJUSTED, FORECAST_ADJUSTED, ENRICHED = "unadjusted", "baseline", "forecast", "enriched"
 VARIABLES = ("change", "baseline", "forecast")
 
 
@@ -22,11 +22,11 @@ class Design(NamedTuple):
     share: float = 1.0  # of the eligible patients, taken in order of predicted rise
 
 
-REFERENCE = Design(BASELINE, 1)
+REFERENCE = Design(BASELINE_ADJUSTED, 1)
 
 
 def four_designs(enrich: float) -> list[Design]:
-    return [Design(UNADJUSTED, 0), REFERENCE, Design(FORECAST, 2), Design(ENRICHED, 2, enrich)]
+    return [Design(UNADJUSTED, 0), REFERENCE, Design(FORECAST_ADJUSTED, 2), Design(ENRICHED, 2, enrich)]
 
 
 def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], protocol: Protocol, seed: int) -> pd.DataFrame:

@@ -7,13 +7,13 @@ from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures
 from pdforecast.pages.charts import lines, panels
 from pdforecast.pages.page import Page, Section
 from pdforecast.pages.wording import MISSING, number, provenance
-from pdforecast.studies.trial.designs import BASELINE, ENRICHED, FORECAST, UNADJUSTED
+from pdforecast.studies.trial.designs import BASELINE_ADJUSTED, ENRICHED, FORECAST_ADJUSTED, UNADJUSTED
 from pdforecast.studies.trial.study import TrialDesign
 
 DESIGN_LABELS = {
     UNADJUSTED: "Unadjusted",
-    BASELINE: "Baseline-adjusted",
-    FORECAST: "Forecast-adjusted",
+    BASELINE_ADJUSTED: "Baseline-adjusted",
+    FORECAST_ADJUSTED: "Forecast-adjusted",
     ENRICHED: "Enriched",
 }
 
@@ -29,7 +29,9 @@ def size_table(design: TrialDesign) -> pd.DataFrame:
     table = {
         "Design": sizes["design"].map(DESIGN_LABELS),
         "Per arm (95% interval)": _intervals(sizes, "per_arm", ",.0f"),
-        "Saving (95% interval)": np.where(sizes["design"] == BASELINE, MISSING, _intervals(sizes, "saving", ".0%")),
+        "Saving (95% interval)": np.where(
+            sizes["design"] == BASELINE_ADJUSTED, MISSING, _intervals(sizes, "saving", ".0%")
+        ),
         "To screen": [_bounded(count, ",.0f") for count in sizes["to_screen"]],
     }
     return pd.DataFrame(table)
@@ -45,7 +47,7 @@ def _sizes(design: TrialDesign) -> Section:
         "baseline-adjusted design, the usual analysis. The last two designs adjust for both the baseline "
         "score and the forecast. Those to screen already meet the entry criteria, and fill both arms."
     )
-    table = Table(size_table(design), caption=caption, strong=[DESIGN_LABELS[BASELINE]])
+    table = Table(size_table(design), caption=caption, strong=[DESIGN_LABELS[BASELINE_ADJUSTED]])
     return Section("Patients needed", KeyFigures(*figures), table)
 
 
@@ -62,7 +64,7 @@ def _power(design: TrialDesign) -> Section:
 def _enrichment(design: TrialDesign) -> Section:
     table = design.enrichment[np.isfinite(design.enrichment["per_arm"])]
     table = table.assign(percent=100 * table["share"])
-    usual, across = design.sizes.set_index("design").loc[BASELINE], "Eligible patients taken (%)"
+    usual, across = design.sizes.set_index("design").loc[BASELINE_ADJUSTED], "Eligible patients taken (%)"
     views = {
         title: lines(
             table, "percent", column, across, "Patients", reference=usual[column], points=True, zero=True, spec=",.0f"

@@ -10,9 +10,9 @@ from pdforecast.errors import InputError
 from pdforecast.forecasting.training import ENSEMBLE, members_of
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.trial.designs import (
-    BASELINE,
+    BASELINE_ADJUSTED,
     ENRICHED,
-    FORECAST,
+    FORECAST_ADJUSTED,
     Design,
     four_designs,
     power_curves,
@@ -40,14 +40,14 @@ class TrialDesign:
     @property
     def verdict(self) -> str:
         protocol, sizes = self.protocol, self.sizes.set_index("design")
-        usual = sizes.loc[BASELINE]
+        usual = sizes.loc[BASELINE_ADJUSTED]
         upper = f"{usual['per_arm_upper']:,.0f}" if np.isfinite(usual["per_arm_upper"]) else "no limit"
         return (
             f"To detect {100 * protocol.slowing:g}% slowing of {protocol.endpoint} "
             f"over {protocol.months:g} months with {100 * protocol.power:g}% power, "
             f"a baseline-adjusted trial needs {usual['per_arm']:,.0f} patients per arm "
             f"(95% interval {usual['per_arm_lower']:,.0f} to {upper}). "
-            f"{_describe_adjusting(sizes.loc[FORECAST])} {self._describe_enriching(sizes.loc[ENRICHED], usual)}"
+            f"{_describe_adjusting(sizes.loc[FORECAST_ADJUSTED])} {self._describe_enriching(sizes.loc[ENRICHED], usual)}"
         )
 
     @property
