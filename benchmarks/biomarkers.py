@@ -19,12 +19,12 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.parallel import one_blas_thread, workers
 from pdforecast.readers import read_cohort
-from pdforecast.studies.biomarkers.questions import Question, pose_questions
+from pdforecast.studies.biomarkers.questions import Association, pose_questions
 from pdforecast.studies.biomarkers.screen import features, sample_quality, screen
 from pdforecast.studies.eligibility import Eligibility
 
 
-def statsmodels_test(question: Question, feature: Floats) -> list[float]:
+def statsmodels_test(question: Association, feature: Floats) -> list[float]:
     """What the screen gives: the effect, its standard error, p and interval."""
     regression, x = question.regression, feature[question.samples]
     rows, design = np.isfinite(x), np.column_stack([x, np.ones(len(x)), regression.adjusters])

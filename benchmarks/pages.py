@@ -47,15 +47,9 @@ def browse(html: str) -> None:
 def main(patients: int) -> None:
     cohort = pdforecast.simulate_cohort(patients, analytes=0).cohort
     model = pdforecast.fit(pdforecast.simulate_cohort(seed=1, analytes=0).cohort)
-    forecasts = model.forecast(cohort)
-
-    def patient_view() -> Page:
-        from pdforecast.studies.patients.page import patient_page
-
-        return patient_page(cohort, forecasts, model)
 
     build("An empty page, with the libraries that a process loads once", lambda: Page("", "", [], True))
-    browse(build("Patient view", patient_view))
+    browse(build("Patient view", lambda: pdforecast.patient_report(model, cohort)))
     build("Evaluation", pdforecast.evaluate(cohort, "ridge").page)
     build("Explanation", pdforecast.explain(model, cohort, patient=cohort.patients.index[0]).page)
 

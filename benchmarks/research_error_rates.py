@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 
-from pdforecast.api.research import trial
+from pdforecast import trial
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import training_pairs

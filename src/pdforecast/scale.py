@@ -16,9 +16,6 @@ LABELS = dict(zip(OUTCOME_PARTS, ("Part I", "Part II", "Part III", "Part IV", "T
 THRESHOLDS = dict(zip(OUTCOME_PARTS, (2.45, 2.51, 4.63, 0.8, 9.59), strict=True))
 """Minimal clinically important worsening (PMID 28218413, 26578041, 30174275). The total's is its parts' sum."""
 
-HORIZONS = (6.0, 12.0, 24.0)
-LONGEST_HORIZON = 240.0
-
 
 class Medication(IntEnum):
     """The state in which part III was examined."""

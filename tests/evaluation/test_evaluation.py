@@ -156,7 +156,7 @@ def test_a_cluster_gives_the_same_result_as_threads():
     [
         ({"models": ["riddge"]}, "no model called 'riddge'"),
         ({"horizons": [200]}, "nothing to score. Visits are typically"),
-        ({"folds": 1}, "1 folds"),
+        ({"folds": 1}, "folds is 1"),
         ({"window": -1}, "window is -1"),
         ({"data": simulate_cohort(24, visits=3).cohort}, "25 are needed"),
     ],

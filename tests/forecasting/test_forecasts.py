@@ -11,7 +11,7 @@ import pdforecast
 from pdforecast import InputError, simulate_cohort
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.forecasting import forecaster as forecaster_module
-from pdforecast.forecasting.question import Question
+from pdforecast.forecasting.options import Question
 from pdforecast.forecasting.training import ensemble_weights
 from pdforecast.scale import Medication
 from pdforecast.studies.evaluation.study import score_pairs
@@ -27,7 +27,7 @@ def model():
 
 
 def scored(forecaster, level=0.9, cohort=TEST):
-    rows = score_pairs(forecaster, cohort, horizon_pairs(cohort, [6, 12, 24]), Question.of([6, 12, 24], level))
+    rows = score_pairs(forecaster, cohort, horizon_pairs(cohort, [6, 12, 24]), Question([6, 12, 24], level))
     return rows.assign(held=rows["observed"].between(rows["lower"], rows["upper"]), width=rows["upper"] - rows["lower"])
 
 

@@ -11,7 +11,7 @@ from cohorts import with_part
 
 import pdforecast
 from pdforecast.data.history import History
-from pdforecast.forecasting.training import ENSEMBLE
+from pdforecast.forecasting.options import ENSEMBLE
 from pdforecast.models import MODELS, build_model
 from pdforecast.scale import OUTCOME_MAXIMA
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pdforecast.api.paper import profile
+from pdforecast import profile
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
 

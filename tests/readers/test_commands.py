@@ -6,7 +6,7 @@ import os
 import pandas as pd
 import pytest
 
-from pdforecast.api.data import convert
+from pdforecast import convert
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.readers import read_cohort
 
@@ -37,7 +37,7 @@ def test_ids_stay_text_in_forecasts_and_pages(cli, tmp_path):
 
 def test_convert_with_every_option(cli, folder):
     path = folder(
-        clinic="MRN,Seen,Motor,Params,MoCA\n1,01/02/2020,5,NY,28\n1,01/08/2020,999,NY,\n,,,,\n",
+        clinic="MRN,Seen,Motor,State,MoCA\n1,01/02/2020,5,NY,28\n1,01/08/2020,999,NY,\n,,,,\n",
         lab="Sample,NfL\nt1,12\n",
         tubes="Sample,MRN,Seen\nt1,1,01/08/2020\n",
     )

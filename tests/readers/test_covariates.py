@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pdforecast
-from pdforecast.api.data import convert
+from pdforecast import convert
 from pdforecast.errors import InputError
 from pdforecast.readers import read_cohort
 from pdforecast.studies.eligibility import Eligibility

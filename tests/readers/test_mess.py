@@ -50,7 +50,7 @@ MESS = {
     "group names": lines("Patient,,Scores,,,About,,", CLEAN),
     "a row of units": lines(HEADER, ",yyyy-mm-dd,points,points,,years,,", *ROWS),
     "a row of labels": lines(HEADER, "Patient ID,Date of visit,UPDRS I,UPDRS III,ON/OFF,Age,Sex,Centre", *ROWS),
-    "a parted heading": lines("Patient,Date,UPDRS,,Params,Age,Sex,Site", ",,I,III,,,,", *ROWS),
+    "a parted heading": lines("Patient,Date,UPDRS,,State,Age,Sex,Site", ",,I,III,,,,", *ROWS),
     "control characters": CLEAN.replace("updrs_3", "updrs_3\x1b[31m\x07"),
     "empty rows": lines(HEADER, "", ROWS[0], ",,,,,,,", "  ", *ROWS[1:], "", ""),
     "remarks": lines(HEADER, ROWS[0], "# checked, twice", *ROWS[1:], "End of report"),

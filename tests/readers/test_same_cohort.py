@@ -7,9 +7,9 @@ import pytest
 from readers import downloads
 from readers.downloads import truth
 
-from pdforecast.api.data import convert
+from pdforecast import convert
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.forecasting.training import fit_forecaster
+from pdforecast.forecasting.training import fit
 from pdforecast.readers import read_cohort
 from pdforecast.scale import Medication
 
@@ -27,7 +27,7 @@ def download(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def forecaster():
-    return fit_forecaster(simulate_cohort(80, analytes=0).cohort, model="ridge")
+    return fit(simulate_cohort(80, analytes=0).cohort, model="ridge")
 
 
 def test_visits_and_covariates_are_the_same(download):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from readers.downloads import CDISC_ITEMS, write_kaggle, write_kaggle_peptides, write_ppmi
 
-from pdforecast.api.data import convert
+from pdforecast import convert
 from pdforecast.errors import InputError
 from pdforecast.readers import read_cohort
 

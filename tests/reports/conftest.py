@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+import pdforecast
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.forecasting import training
-from pdforecast.forecasting.training import fit_forecaster
-from pdforecast.studies.evaluation.report import EvaluationReport
-from pdforecast.studies.evaluation.study import evaluate_models
+from pdforecast.forecasting.training import fit
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +24,7 @@ def cohort(markup):
 
 @pytest.fixture(scope="session")
 def ridge(cohort):
-    return fit_forecaster(cohort, "ridge")
+    return fit(cohort, "ridge")
 
 
 @pytest.fixture(scope="session")
@@ -33,9 +32,9 @@ def ensemble(cohort):
     """With the quickest members that include a KAN."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "ENSEMBLE_MEMBERS", ("ridge", "kan"))
-        return fit_forecaster(cohort, settings={"kan": {"networks": 2}})
+        return fit(cohort, settings={"kan": {"networks": 2}})
 
 
 @pytest.fixture(scope="session")
 def evaluation(cohort):
-    return EvaluationReport.of(evaluate_models(cohort, ["ridge"], folds=2))
+    return pdforecast.evaluate(cohort, ["ridge"], folds=2)

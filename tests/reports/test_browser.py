@@ -10,10 +10,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import pdforecast
+from pdforecast import patient_report
 from pdforecast.data.simulation import simulate_cohort
-from pdforecast.pages.blocks import Table
-from pdforecast.pages.page import Page, Section
-from pdforecast.studies.patients.page import patient_page
+from pdforecast.pages.blocks import Section, Table
+from pdforecast.pages.page import Page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
@@ -74,7 +74,7 @@ def forecasts(cohort, ridge):
 
 @pytest.fixture(scope="module")
 def patients(cohort, forecasts, ridge):
-    return patient_page(cohort, forecasts, ridge, 0.9)
+    return patient_report(ridge, cohort)
 
 
 @pytest.fixture(params=["evaluation", "patients", "explanation", "profile", "reproduction", "biomarkers", "trial"])

@@ -14,7 +14,7 @@ from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting import training
 from pdforecast.forecasting.forecaster import Member
-from pdforecast.forecasting.training import fit_forecaster
+from pdforecast.forecasting.training import fit
 from pdforecast.models import build_model
 from pdforecast.pages.rendering import specification
 from pdforecast.scale import LABELS, MAXIMA, MOTOR, PARTS
@@ -51,7 +51,7 @@ def test_contributions_add_up_to_every_forecast(explained, ensemble, cohort):
 
 
 def test_the_last_score_model_owes_everything_to_the_last_score(cohort):
-    forecaster = fit_forecaster(cohort, "last")
+    forecaster = fit(cohort, "last")
     rows = pdforecast.explain(forecaster, cohort).contributions.query("outcome == 'updrs_2'")
     terms = rows.pivot(index="patient_id", columns="group", values="contribution")
     scores = cohort.visit_table().groupby("patient_id")["updrs_2"]
@@ -72,7 +72,7 @@ def test_a_patients_contributions_do_not_depend_on_who_else_is_in_the_file(expla
 def test_assays_that_the_model_uses_are_credited_to_the_right_part(monkeypatch):
     monkeypatch.setattr(training, "ENSEMBLE_MEMBERS", ("ridge",))
     marked = simulate_cohort(200, seed=1, analytes=8, biomarker=4).cohort
-    forecaster = fit_forecaster(marked)
+    forecaster = fit(marked)
     importance = pdforecast.explain(forecaster, marked.select(np.arange(200) < 25)).importance
     assays = importance[importance["group"] == "Assays"].set_index("outcome")["importance"]
     assert assays["updrs_3"] > 0.3 > 10 * assays["updrs_1"]
@@ -80,7 +80,7 @@ def test_assays_that_the_model_uses_are_credited_to_the_right_part(monkeypatch):
 
 def test_parts_that_nobody_was_scored_on_explain_nothing(cohort):
     motor = replace(cohort, visits=replace(cohort.visits, scores=cohort.visits.scores * [np.nan, np.nan, 1, np.nan]))
-    model = fit_forecaster(motor, "mixed")
+    model = fit(motor, "mixed")
     rows = pdforecast.explain(model, motor).contributions
     assert {group for group in rows["group"] if "history" in group} == {"Part III history"}
     assert np.allclose(rows.groupby("patient_id")["contribution"].sum(), model.forecast(motor, [12])["mean"])

@@ -13,18 +13,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pdforecast
+from pdforecast import patient_report
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
-from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Table
+from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import bars, predicted_against_observed
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.rendering import specification
 from pdforecast.pages.wording import interval, number
 from pdforecast.readers import read_cohort
 from pdforecast.studies.evaluation.characteristics import characteristics, target_counts
-from pdforecast.studies.evaluation.report import EvaluationReport
-from pdforecast.studies.evaluation.study import evaluate_models
-from pdforecast.studies.patients.page import patient_page
 from pdforecast.studies.report import check_destination
 
 
@@ -113,8 +112,8 @@ def test_an_external_evaluation_of_the_baseline_on_one_part_describes_both_cohor
     scores = np.where([False, False, True, False], cohort.visits.scores, np.nan)
     one_part = replace(cohort, visits=replace(cohort.visits, scores=scores))
     first = np.arange(len(cohort.patients)) < 86
-    result = evaluate_models(one_part.select(first), ["last"], test=one_part.select(~first), horizons=[12])
-    page = EvaluationReport.of(result).page()
+    result = pdforecast.evaluate(one_part.select(first), ["last"], test=one_part.select(~first), horizons=[12])
+    page = result.page()
     counts = page.sections[1].blocks[0].rows.set_index("Characteristic").loc["Patients"]
     assert counts.to_dict() == {"Development data": "86", "Test data": "4"}
     assert not re.search(r">nan|nan<|nan%", page.html()) and page.chart_files("svg")
@@ -154,7 +153,7 @@ def test_a_report_never_overwrites_its_input(evaluation, ridge, tmp_path):
     with pytest.raises(InputError, match="is an input"):
         replace(evaluation, cohort=read).save(tmp_path)
     with pytest.raises(InputError, match="is an input"):
-        patient_page(read, ridge.forecast(read), ridge).save(source)
+        patient_report(ridge, read).save(source)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
@@ -169,7 +168,7 @@ def picker_of(page):
 
 def test_the_saved_chart_is_of_the_chosen_patient_under_a_safe_name(cohort, ridge, markup, tmp_path):
     forecasts = ridge.forecast(cohort)
-    page = patient_page(cohort, forecasts, ridge, patient=markup)
+    page = patient_report(ridge, cohort, patient=markup)
     _, picture = page.save(tmp_path / "patients.html", "png")
     assert picture == tmp_path / "patient-_script_b_x.png" and picture.read_bytes().startswith(b"\x89PNG")
     fan = pd.DataFrame(specification(picker_of(page).chart.chart)["datasets"]["fan"]).query("horizon > 0")
@@ -180,7 +179,7 @@ def test_the_saved_chart_is_of_the_chosen_patient_under_a_safe_name(cohort, ridg
 
 def test_an_unknown_patient_is_refused_with_the_nearest_id(cohort, ridge):
     with pytest.raises(InputError, match=r"no patient 's4-0017'.*'S4-0017'"):
-        patient_page(cohort, ridge.forecast(cohort), ridge, patient="s4-0017")
+        patient_report(ridge, cohort, patient="s4-0017")
 
 
 def test_a_fan_opens_only_from_a_score_of_the_last_visit_and_cautions_are_passed_on(cohort, ridge):
@@ -188,7 +187,7 @@ def test_a_fan_opens_only_from_a_score_of_the_last_visit_and_cautions_are_passed
     scores = np.nan_to_num(one.visits.scores)
     scores[-1, 0] = scores[:, 3] = np.nan
     one = replace(one, visits=replace(one.visits, scores=scores))
-    data = picker_of(patient_page(one, ridge.forecast(one, [12, 200]), ridge)).data
+    data = picker_of(patient_report(ridge, one, [12, 200])).data
     fan = pd.DataFrame(data["tables"]["fan"]["columns"])
     assert fan.query("horizon == 0")["mean"].notna().tolist()[:4] == [False, True, True, False]
     assert "Part IV: no observed score." in data["notes"][0]
@@ -200,19 +199,19 @@ def test_a_patient_without_a_score_does_not_count_as_stable(cohort, ridge):
         cohort.visits.patient[:, None] < 10, cohort.visits.scores * [1, 1, np.nan, 1], cohort.visits.scores
     )
     unscored = replace(cohort, visits=replace(cohort.visits, scores=scores))
-    verdict = patient_page(unscored, ridge.forecast(unscored), ridge).verdict
+    verdict = patient_report(ridge, unscored).verdict
     assert "of 80 patients" in verdict and "For 10 patients there is no Part III score" in verdict
     alone = unscored.select(np.arange(90) < 10)
-    assert "of 10 patients, Part I is" in patient_page(alone, ridge.forecast(alone), ridge).verdict
+    assert "of 10 patients, Part I is" in patient_report(ridge, alone).verdict
 
 
 def test_a_simulated_model_marks_the_page_of_real_patients(cohort, ridge):
     real = replace(cohort, patients=cohort.covariates)
-    page = patient_page(real, ridge.forecast(real), ridge)
+    page = patient_report(ridge, real)
     assert page.simulated and "fitted on simulated patients" in page.sections[0].blocks[0].text
 
 
 def test_the_patient_view_takes_about_a_kilobyte_and_a_half_a_patient(ridge):
     many = simulate_cohort(1000, analytes=0).cohort
-    data = picker_of(patient_page(many, ridge.forecast(many), ridge)).data
+    data = picker_of(patient_report(ridge, many)).data
     assert len(json.dumps(data, separators=(",", ":"))) < 1800 * 1000

@@ -63,7 +63,7 @@ def test_labelled_groups_do_not(groups, labels):
     assert len(study.discoveries) <= 1  # one of four designs may meet a 5% chance
     assert study.tests["p"].notna().any() and not study.gain.helps
     assert f"The {groups} " in study.verdict and "confounded with Part III progression" in study.verdict
-    assert not fit_assay_effect(cohort, *clinical_errors(cohort)).state
+    assert not fit_assay_effect(cohort, *clinical_errors(cohort)).params
 
 
 def test_a_real_marker_is_found_among_them():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from pdforecast.api.research import biomarkers
+from pdforecast import biomarkers
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.parallel import workers

@@ -10,15 +10,16 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.power import TTestIndPower
 
-from pdforecast.api.research import trial
+from pdforecast import trial
 from pdforecast.data.simulation import simulate_cohort
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.scale import Medication
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.trial.designs import four_designs, size_designs
+from pdforecast.studies.trial.endpoint import Endpoint, parse_endpoint
 from pdforecast.studies.trial.entrants import enrol
-from pdforecast.studies.trial.options import Protocol, parse_endpoint
+from pdforecast.studies.trial.options import TrialOptions
 from pdforecast.studies.trial.power import FEWEST_PER_ARM, completers_needed, power_at
 
 TRIALS = 1500
@@ -28,18 +29,18 @@ def with_visits(cohort, **fields):
     return replace(cohort, visits=replace(cohort.visits, **fields))
 
 
-def rejection_rate(entrants, row, protocol, difference):
+def rejection_rate(entrants, row, options, difference):
     """Randomise patients drawn from the entrants, lose some, and test the arm's coefficient."""
     pool = entrants.nlargest(row.patients, "predicted_rise")[["change", "baseline", "forecast"]].to_numpy()
     rng, count, rejected = np.random.default_rng(0), 2 * int(row.per_arm), 0
     for _ in range(TRIALS):
-        arm = (np.arange(count) % 2)[rng.random(count) >= protocol.dropout]
+        arm = (np.arange(count) % 2)[rng.random(count) >= options.dropout]
         drawn = pool[rng.integers(len(pool), size=len(arm))]
         design = np.column_stack([arm, np.ones(len(arm)), drawn[:, 1 : 1 + row.covariates]])
         slopes, squares = np.linalg.lstsq(design, drawn[:, 0] - difference * arm)[:2]
         freedom = len(arm) - design.shape[1]
         error = np.sqrt(squares[0] / freedom * np.linalg.inv(design.T @ design)[0, 0])
-        rejected += 2 * stats.t.sf(abs(slopes[0]) / error, freedom) < protocol.alpha
+        rejected += 2 * stats.t.sf(abs(slopes[0]) / error, freedom) < options.alpha
     return rejected / TRIALS
 
 
@@ -76,7 +77,7 @@ def test_the_unadjusted_size_agrees_with_statsmodels(design):
 
 
 def test_residual_spread_agrees_with_statsmodels(predictable):
-    for row in size_designs(predictable, four_designs(0.4), Protocol(), 0).itertuples():
+    for row in size_designs(predictable, four_designs(0.4), TrialOptions()).itertuples():
         pool = predictable.nlargest(round(row.share * 600), "predicted_rise").assign(one=1)
         fit = sm.OLS(pool["change"], pool[["one", "baseline", "forecast"][: 1 + row.covariates]]).fit()
         assert (row.residual_sd, row.mean_change) == pytest.approx((fit.scale**0.5, pool["change"].mean()))
@@ -84,33 +85,33 @@ def test_residual_spread_agrees_with_statsmodels(predictable):
 
 @pytest.mark.parametrize("index", range(4))
 def test_simulated_trials_reach_the_power_and_hold_alpha(predictable, index):
-    protocol = Protocol(slowing=0.4)
-    row = list(size_designs(predictable, four_designs(0.5), protocol, 0).itertuples())[index]
-    for difference, expected in ((row.difference, protocol.power), (0, protocol.alpha)):
+    options = TrialOptions(slowing=0.4)
+    row = list(size_designs(predictable, four_designs(0.5), options).itertuples())[index]
+    for difference, expected in ((row.difference, options.power), (0, options.alpha)):
         margin = 3 * np.sqrt(expected * (1 - expected) / TRIALS)
-        assert rejection_rate(predictable, row, protocol, difference) == pytest.approx(expected, abs=margin)
+        assert rejection_rate(predictable, row, options, difference) == pytest.approx(expected, abs=margin)
 
 
 def test_simulated_trials_of_a_cohort_reach_the_power(design):
     row = list(design.sizes.itertuples())[2]
-    assert rejection_rate(design.entrants, row, design.protocol, row.difference) == pytest.approx(0.8, abs=0.03)
+    assert rejection_rate(design.entrants, row, design.options, row.difference) == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_good_forecast_saves_patients_and_enrichment_saves_more(predictable):
-    sizes = size_designs(predictable, four_designs(0.5), Protocol(), 0).set_index("design")
+    sizes = size_designs(predictable, four_designs(0.5), TrialOptions()).set_index("design")
     assert sizes["per_arm"].is_monotonic_decreasing and sizes.loc["baseline", "saving"] == 0
     assert sizes.loc["forecast", "saving_lower"] < 9 / 25 < sizes.loc["forecast", "saving_upper"]
     assert sizes.loc["enriched", "to_screen"] == 4 * sizes.loc["enriched", "per_arm"]
 
 
 def test_the_interval_holds_the_true_size():
-    protocol, rng = Protocol(dropout=0), np.random.default_rng(3)
+    options, rng = TrialOptions(dropout=0), np.random.default_rng(3)
     truth, held = completers_needed(0.3 * 4 / 6, 0.8, 0.05, 1)[0], 0
     for _ in range(20):
         entrants = pd.DataFrame(
             rng.normal(4, 6, (150, 4)), columns=["change", "baseline", "forecast", "predicted_rise"]
         )
-        row = size_designs(entrants, four_designs(1)[1:2], protocol, 0).iloc[0]
+        row = size_designs(entrants, four_designs(1)[1:2], options).iloc[0]
         held += row["per_arm_lower"] <= truth <= row["per_arm_upper"]
     assert held >= 17
 
@@ -125,13 +126,13 @@ def test_a_forecast_never_sees_its_patients_later_scores(cohort, design):
     visits = cohort.visits
     later = (cohort.patients.index[visits.patient] == entrant["patient_id"]) & (visits.month > entrant["entry_month"])
     changed = with_visits(cohort, scores=visits.scores + 3 * later[:, None])
-    again = enrol(changed, design.protocol, design.eligibility, "ridge", 0).iloc[0]
+    again = enrol(changed, design.endpoint, design.options, design.eligibility).iloc[0]
     assert (again["forecast"], again["change"]) == (entrant["forecast"], entrant["change"] + 3)
 
 
 def test_entrants_are_distinct_and_meet_the_criteria(cohort):
     eligibility = Eligibility.parse(["age <= 70, Sex=Male", "updrs_2≥4", "history>=5"])
-    entrants = enrol(cohort, Protocol((1,)), eligibility, "last", 0)
+    entrants = enrol(cohort, Endpoint((1,), "any"), TrialOptions(model="last"), eligibility)
     people = cohort.patients.loc[entrants["patient_id"]]
     assert people.index.is_unique and people["age"].max() <= 70 and set(people["sex"]) == {"male"}
     assert entrants["baseline"].min() >= 4 and entrants["earlier_visits"].min() >= 1
@@ -151,13 +152,13 @@ def test_controls_are_left_out_by_default():
 def test_the_endpoint_respects_the_medication_state(state, expected):
     scores, on_score = np.tile([1.0, 2, 20, 3], (4, 1)), np.array([np.nan, np.nan, 10, np.nan])
     visits = Visits(np.arange(4), np.zeros(4), scores, np.array(list(Medication)), on_score)
-    assert np.nan_to_num(Protocol((1, 2), state).measure(visits)).tolist() == expected
-    assert Protocol((1,), state).measure(visits).tolist() == [2] * 4
+    assert np.nan_to_num(Endpoint((1, 2), state).measure(visits)).tolist() == expected
+    assert Endpoint((1,), state).measure(visits).tolist() == [2] * 4
 
 
 def test_a_cohort_examined_only_on_still_runs_with_no_options(cohort):
     treated = with_visits(cohort, state=np.full(len(cohort.visits), Medication.ON))
-    assert trial(treated, model="last").protocol.state == "any"
+    assert trial(treated, model="last").endpoint.state == "any"
 
 
 @pytest.mark.parametrize("text", ["updrs_2+updrs_3", "III + II", "2,3", "Part II+part 3"])
@@ -199,7 +200,7 @@ def test_bad_options_are_refused(cohort, options, message):
 
 def test_a_design_whose_patients_do_not_progress_has_no_size(design):
     entrants = design.entrants.assign(predicted_rise=-design.entrants["change"])
-    sizes = size_designs(entrants, four_designs(0.2), design.protocol, 0)
+    sizes = size_designs(entrants, four_designs(0.2), design.options)
     failed = replace(design, entrants=entrants, sizes=sizes, enrichment=sizes.tail(1))
     assert "Enrichment fails" in failed.verdict and "no limit" in failed.page().html()
 
@@ -208,7 +209,7 @@ def test_enrichment_gets_no_credit_unless_its_patients_progress_faster(design):
     steady = np.arange(len(design.entrants)) % 2 == 0
     change = np.where(steady, 3, 5) + np.where(steady, 1, 9) * np.random.default_rng(0).normal(size=len(steady))
     entrants = design.entrants.assign(change=change, predicted_rise=steady + np.linspace(0, 0.1, len(steady)))
-    sizes = size_designs(entrants, four_designs(0.5), design.protocol, 0)
+    sizes = size_designs(entrants, four_designs(0.5), design.options)
     assert sizes["saving"].iloc[-1] > 0.5
     assert "Enrichment fails: the 50% predicted" in replace(design, entrants=entrants, sizes=sizes).verdict
 

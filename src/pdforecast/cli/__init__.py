@@ -12,7 +12,7 @@ from pdforecast.cli.app import app
 from pdforecast.errors import InputError
 
 # Importing a module adds its commands to the app, in this order.
-for _module in ("forecasting", "data", "paper", "explanation", "research"):
+for _module in ("forecasting", "data", "studies"):
     import_module(f"{__name__}.{_module}")
 
 

@@ -1,40 +1,28 @@
 """The commands that make and convert cohorts."""
 
-from typing import Annotated
-
-import typer
-
-from pdforecast.cli.app import Data, Folder, Force, Seed, app
-from pdforecast.cli.reading import Reader, with_reader
+import pdforecast
+from pdforecast.cli.app import Data, Folder, Force, app
+from pdforecast.cli.options import expanding
+from pdforecast.cli.reading import Reader
+from pdforecast.cli.terminal import show, show_written
+from pdforecast.data.options import SimulationOptions
 
 
 @app.command()
-@with_reader
+@expanding
 def convert(read: Reader, data: Data, output: Folder, force: Force = False) -> None:
     """Write a cohort in the plain format, with an account of every row that was read."""
-    from pdforecast.api import data as api
-    from pdforecast.cli.terminal import show_written
+    from pdforecast.readers.conversion import CONVERTED
 
-    api.convert(read(data), output, force=force)
-    show_written(*(output / name for name in api.CONVERTED))
+    pdforecast.convert(read(data), output, force=force)
+    show_written(*(output / name for name in CONVERTED))
 
 
 @app.command()
-def simulate(
-    output: Folder,
-    patients: Annotated[int, typer.Option(help="How many patients to simulate.")] = 300,
-    seed: Seed = 0,
-    analytes: Annotated[int, typer.Option(help="How many peptides each sample measures.")] = 60,
-    biomarker: Annotated[
-        float, typer.Option(help="Plant one: part III points a year for each SD of the first peptide.")
-    ] = 0.0,
-    force: Force = False,
-) -> None:
+@expanding
+def simulate(output: Folder, options: SimulationOptions, force: Force = False) -> None:
     """Write a simulated cohort, and the truth behind it, in the plain format."""
-    from pdforecast.cli.terminal import show
-    from pdforecast.data.simulation import simulate_cohort
-
-    simulation = simulate_cohort(patients, seed, analytes=analytes, biomarker=biomarker)
+    simulation = pdforecast.simulate_cohort(**vars(options))
     simulation.save(output, force=force)
     show(f"{simulation.cohort}. None of them is a real person.")
     if simulation.planted:

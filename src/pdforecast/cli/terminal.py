@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from pdforecast import progress
+from pdforecast.cli.options import Workers
 from pdforecast.parallel import workers
 
 if TYPE_CHECKING:
@@ -21,19 +22,20 @@ def _console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def show(*lines: object) -> None:
+def show(*lines: Any) -> None:
+    """Sentences, and DataFrames whose cells are already formatted."""
     for line in lines:
-        _console().print(str(line), soft_wrap=True)
+        is_table = hasattr(line, "itertuples")
+        _console().print(_as_table(line) if is_table else str(line), soft_wrap=not is_table)
 
 
-def show_table(rows: "pd.DataFrame") -> None:
-    """Print a table whose cells are already formatted."""
+def _as_table(rows: "pd.DataFrame") -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(rows.columns):
         table.add_column(str(name), justify="right" if index else "left", overflow="fold")
     for row in rows.astype(str).itertuples(index=False):
         table.add_row(*row)
-    _console().print(table)
+    return table
 
 
 def show_written(*paths: Path) -> None:
@@ -53,10 +55,10 @@ class _Bars:
 
 
 @contextmanager
-def working(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+def working(where: Workers) -> Iterator[None]:
     """Run a command's work on those workers, with progress bars."""
     console = _console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with workers(jobs, scheduler), bars, progress.listening(_Bars(bars)):
+    with workers(where.jobs, where.scheduler), bars, progress.listening(_Bars(bars)):
         yield

@@ -12,9 +12,11 @@ from numpy.random import Generator
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import ANALYTE_COLUMNS, LINEAR, PEPTIDE, Assays
 from pdforecast.data.cohort import SIMULATED, SOURCE, Cohort
+from pdforecast.data.options import SimulationOptions
 from pdforecast.data.splits import random_stream
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
+from pdforecast.options import SEED
 from pdforecast.output import Destination, Kind, Output, table_output, write_files
 from pdforecast.output.kinds import CSV, has_header
 from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
@@ -64,11 +66,11 @@ class _People(NamedTuple):
 
 
 def simulate_cohort(
-    patients: int = 300,
-    seed: int = 0,
+    patients: int = SimulationOptions.patients,
+    seed: int = SEED,
     *,
-    analytes: int = 60,
-    biomarker: float = 0.0,
+    analytes: int = SimulationOptions.analytes,
+    biomarker: float = SimulationOptions.biomarker,
     controls: float = 0.15,
     visits: int | None = None,
 ) -> Simulation:

@@ -17,12 +17,12 @@ from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, calibrated, channel, context_of, outcome_values
 from pdforecast.forecasting.distribution import ScoreDistribution
-from pdforecast.forecasting.question import Question
+from pdforecast.forecasting.options import HORIZONS, LEVEL, Question
 from pdforecast.forecasting.support import notes
 from pdforecast.models import Model, build_model
 from pdforecast.output import Destination, Output, table_output, write_files
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.scale import HORIZONS, MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
+from pdforecast.scale import MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
 
 LAST_SCORE = "last"
 ROWS_AT_ONCE = 50_000  # visits and forecasts
@@ -81,7 +81,7 @@ class Forecaster:
         self,
         data: CohortSource,
         horizons: Sequence[float] = HORIZONS,
-        level: float = 0.9,
+        level: float = LEVEL,
         state: str | None = None,
         thresholds: Mapping[str, float] | None = None,
     ) -> pd.DataFrame:
@@ -90,7 +90,9 @@ class Forecaster:
         `level` is the interval's coverage. `state` ("on" or "off") forecasts part III for an examination in
         that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
         """
-        question, cohort = Question.of(horizons, level, state, thresholds), as_cohort(data, self.covariates)
+        return self.answer(as_cohort(data, self.covariates), Question(horizons, level, state, thresholds))
+
+    def answer(self, cohort: Cohort, question: Question) -> pd.DataFrame:
         tables = [self._forecast_table(batch, question) for batch in _batches(cohort, len(question.horizons))]
         return pd.concat(tables, ignore_index=True)
 
@@ -137,7 +139,7 @@ class Forecaster:
             "lower": np.clip(distribution.quantile(tail) - slack, 0, mean),
             "upper": np.clip(distribution.quantile(1 - tail) + slack, mean, distribution.maximum),
             "last": last,
-            "p_worse": distribution.at_least(last + question.thresholds[outcome]),
+            "p_worse": distribution.at_least(last + question.points[outcome]),
         }
 
     def _centre(
@@ -167,16 +169,16 @@ class Forecaster:
         origins, outcomes = History.at_last_visits(cohort), self.outcomes
         past = origins.take(np.repeat(np.arange(len(origins)), len(question.horizons)))
         months_ahead = np.tile(question.horizons, len(origins))
-        predictions = self.predict(past, months_ahead, question.state)
+        predictions = self.predict(past, months_ahead, question.medication)
         summaries = [self.summarise(predictions[outcome], outcome, question) for outcome in outcomes]
         keys = {
             "patient_id": cohort.patients.index[past.patient].repeat(len(outcomes)),
             "origin_month": past.month.repeat(len(outcomes)),
-            "horizon": question.labelled(months_ahead).repeat(len(outcomes)),
+            "horizon": months_ahead.astype(question.horizon_type).repeat(len(outcomes)),
             "outcome": pd.Index(outcomes)[np.tile(np.arange(len(outcomes)), len(past))],
         }
         values = {name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]}
-        note = notes(self.support, past, months_ahead, question.state, outcomes).astype(str)
+        note = notes(self.support, past, months_ahead, question.medication, outcomes).astype(str)
         return pd.DataFrame(keys | values | {"note": note})
 
 

@@ -15,13 +15,15 @@ from pdforecast.errors import InputError
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, MOST_PAIRS, fit_calibration
 from pdforecast.forecasting.forecaster import Forecaster, Member
+from pdforecast.forecasting.options import ENSEMBLE
 from pdforecast.forecasting.support import fit_support
 from pdforecast.models import MODELS, Model, build_model
+from pdforecast.options import SEED
 from pdforecast.parallel import one_blas_thread, run_all
 from pdforecast.prose import counted
+from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.scale import LABELS, MAXIMA, PARTS
 
-ENSEMBLE = "ensemble"
 ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
 _SHRINKAGE = 60.0  # with a few hundred patients, freely fitted weights do worse than equal ones
@@ -38,10 +40,12 @@ class _CrossFit(NamedTuple):
     out_of_fold: Floats  # (pairs, 4)
 
 
-def fit_forecaster(
-    cohort: Cohort, model: str = ENSEMBLE, seed: int = 0, settings: Settings | None = None
-) -> Forecaster:
-    return fit_forecasters(cohort, [model], seed, settings)[0]
+def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = SEED, settings: Settings | None = None) -> Forecaster:
+    """Fit and calibrate a model. The result has `forecast` and `save`.
+
+    `settings` changes a model's defaults, as in `{"kan": {"hidden": (16, 8), "grid": 10}}`.
+    """
+    return fit_forecasters(as_cohort(data), [model_named(model)], seed, settings)[0]
 
 
 def fit_forecasters(
@@ -72,9 +76,13 @@ def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Fl
 
 
 def members_of(name: str) -> tuple[str, ...]:
-    if name != ENSEMBLE and name not in MODELS:
+    return ENSEMBLE_MEMBERS if model_named(name) == ENSEMBLE else (model_named(name),)
+
+
+def model_named(name: str) -> str:
+    if name.lower() not in (*MODELS, ENSEMBLE):
         raise InputError(f"There is no model called {name!r}. Choose from {', '.join([*MODELS, ENSEMBLE])}.")
-    return ENSEMBLE_MEMBERS if name == ENSEMBLE else (name,)
+    return name.lower()
 
 
 def followed_patients(pairs: Pairs) -> list[int]:

@@ -1,6 +1,6 @@
 """What a section is made of. Each kind of block has a template of its name in `assets`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -130,3 +130,21 @@ def _ranks(values: pd.Series) -> list[int]:
         plain = values.astype(str).str.replace("−", "-").str.replace(",", "")
         values = plain.str.extract(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)", expand=False).astype(float)
     return values.rank(method="dense").fillna(0).astype(int).tolist()
+
+
+class Section:
+    """A heading and its blocks. A string is a paragraph, and None is skipped."""
+
+    def __init__(self, title: str, *blocks: Block | str | None) -> None:
+        self.title = title
+        self.blocks = [block for block in blocks if block]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Content:
+    """What a page says."""
+
+    title: str
+    verdict: str  # the answer in plain words, which opens the page
+    sections: Sequence[Section | None]  # None is skipped; one without a title has no heading
+    simulated: bool

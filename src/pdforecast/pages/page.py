@@ -1,49 +1,20 @@
-"""A page: sections of blocks, as one HTML file that needs no network.
+"""A page: sections of blocks, as one HTML file that needs no network. All text is shown as text, never as markup."""
 
-Page(
-    "Trial design",
-    result.verdict,
-    [
-        Section(
-            "Patients needed",
-            KeyFigures(KeyFigure("212", "patients per arm", "180 to 260")),
-            "A plain string is a paragraph. All text is shown as text, never as markup.",
-            Chart("power", "Power by size", lines(curves, "patients", "power", "Patients", "Power")),
-            Table(sizes, "Sizes", formats={"Saving": ".0%"}),
-        ),
-        Section("Methods", Facts({"Seed": "0", **provenance(result.cohort)})),
-    ],
-    simulated=result.cohort.simulated,
-)
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 from pdforecast.errors import InputError
 from pdforecast.output import Destination, Output, write_files
-from pdforecast.pages.blocks import Block, Chart
+from pdforecast.pages.blocks import Block, Chart, Content
 from pdforecast.pages.files import chart_output, page_kind
 
 CHART_FORMATS = ("svg", "png")
 
 
-class Section:
-    """A heading and its blocks. A string is a paragraph, and None is skipped."""
-
-    def __init__(self, title: str, *blocks: Block | str | None) -> None:
-        self.title = title
-        self.blocks = [block for block in blocks if block]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Page:
-    title: str
-    verdict: str  # the answer in plain words, which opens the page
-    sections: Sequence[Section | None]  # None is skipped; one without a title has no heading
-    simulated: bool
+class Page(Content):
     inputs: tuple[Path, ...] = ()  # files that `save` must not overwrite
 
     def html(self) -> str:

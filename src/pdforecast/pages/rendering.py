@@ -6,24 +6,21 @@ import math
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import altair as alt
 import jinja2
 import vl_convert
 
-from pdforecast.pages.blocks import Block, Chart
+from pdforecast.pages.blocks import Block, Chart, Content
 from pdforecast.pages.theme import CONFIG, VERMILION
-
-if TYPE_CHECKING:
-    from pdforecast.pages.page import Page
 
 PNG_SCALE, PNG_DPI = 3, 300
 _VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
 _SIMULATED = {"text": "Simulated data", "orient": "bottom", "anchor": "end", "fontSize": 11, "color": VERMILION}
 
 
-def render_page(page: "Page") -> str:
+def render_page(page: Content) -> str:
     sections = [section for section in page.sections if section]
     own = {block.script for section in sections for block in section.blocks if isinstance(block, Block)}
     scripts = [_vega(), *(_asset(name) for name in ("charts.js", "tables.js", *sorted(filter(None, own))))]

@@ -40,7 +40,7 @@ def _codes(part: int, questions: int) -> tuple[str, ...]:
     )
 
 
-class Section(NamedTuple):
+class Subscale(NamedTuple):
     """What one total covers. The limits on missing items are those of Goetz et al. 2015."""
 
     items: tuple[str, ...]
@@ -52,14 +52,14 @@ class Section(NamedTuple):
 _ONE, _TWO, _THREE, _FOUR = _codes(1, 13), _codes(2, 13), _codes(3, 18), _codes(4, 6)
 ITEMS = (*_ONE, *_TWO, *_THREE, *_FOUR)
 SECTIONS = {
-    RATER_HALF: Section(_ONE[:6], 24),
-    PATIENT_HALF: Section(_ONE[6:], 28),
-    PARTS[0]: Section(_ONE, MAXIMA[0], 1, 1),
-    PARTS[1]: Section(_TWO, MAXIMA[1], 2, 1),
-    PARTS[2]: Section(_THREE, MAXIMA[2], 7, 3),
-    PARTS[3]: Section(_FOUR, MAXIMA[3]),
-    MOTOR_ON: Section(tuple(f"{item}_on" for item in _THREE), MAXIMA[2], 7, 3),
-    MOTOR_OFF: Section(tuple(f"{item}_off" for item in _THREE), MAXIMA[2], 7, 3),
+    RATER_HALF: Subscale(_ONE[:6], 24),
+    PATIENT_HALF: Subscale(_ONE[6:], 28),
+    PARTS[0]: Subscale(_ONE, MAXIMA[0], 1, 1),
+    PARTS[1]: Subscale(_TWO, MAXIMA[1], 2, 1),
+    PARTS[2]: Subscale(_THREE, MAXIMA[2], 7, 3),
+    PARTS[3]: Subscale(_FOUR, MAXIMA[3]),
+    MOTOR_ON: Subscale(tuple(f"{item}_on" for item in _THREE), MAXIMA[2], 7, 3),
+    MOTOR_OFF: Subscale(tuple(f"{item}_off" for item in _THREE), MAXIMA[2], 7, 3),
 }
 RATINGS = frozenset(item for section in SECTIONS.values() for item in section.items)
 
@@ -140,7 +140,7 @@ def _join_halves(stated: Floats, rater: Floats, patient: Floats, ratings: pd.Dat
     return np.where(trusted, stated, rater + patient)
 
 
-def _score(section: Section, stated: Floats, ratings: pd.DataFrame) -> tuple[Floats, Bools]:
+def _score(section: Subscale, stated: Floats, ratings: pd.DataFrame) -> tuple[Floats, Bools]:
     """A section's score, and the three flags of `Totals`."""
     present = [item for item in section.items if item in ratings]
     absent = len(section.items) - len(present)

@@ -1,1 +1,1 @@
-"""Studies of a cohort or a forecaster. Each returns tables and draws nothing."""
+"""Each study has its `options`, its computation in `study`, its `page` and its public function in `report`."""

@@ -14,8 +14,7 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
 from pdforecast.prose import counted
 from pdforecast.scale import MAXIMA, MOTOR, OUTCOME_PARTS, TOTAL
-
-LEAST_MOTOR = 5.0  # a first part III below this shows no parkinsonism
+from pdforecast.studies.options import LEAST_MOTOR
 
 _COMPARISONS = {
     "<=": operator.le,

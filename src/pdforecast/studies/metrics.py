@@ -9,6 +9,9 @@ import pandas as pd
 
 from pdforecast.arrays import Floats
 from pdforecast.data.splits import random_stream
+from pdforecast.forecasting.forecaster import LAST_SCORE
+from pdforecast.forecasting.options import LEVEL
+from pdforecast.options import SEED
 from pdforecast.scale import OUTCOME_PARTS, PARTS
 
 AVERAGE, ALL = "average", "all"
@@ -17,7 +20,7 @@ RESAMPLES = 1000
 _OUTCOME_ORDER = [AVERAGE, *OUTCOME_PARTS]
 
 
-def row_losses(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+def row_losses(rows: pd.DataFrame, level: float = LEVEL) -> pd.DataFrame:
     """The losses whose means are the metrics. Those that need an interval or a probability are optional."""
     observed, median = rows["observed"], rows.get("median", rows["mean"])
     miss, size = (median - observed).abs(), median.abs() + observed
@@ -36,7 +39,7 @@ def row_losses(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
     return pd.DataFrame(losses)
 
 
-def error_table(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+def error_table(rows: pd.DataFrame, level: float = LEVEL) -> pd.DataFrame:
     """Metrics by model, outcome and horizon. Horizon `all` pools; outcome `average` is the mean over parts."""
     losses = row_losses(rows, level)
     groups = losses.groupby([rows[key] for key in KEYS], observed=True)
@@ -48,7 +51,7 @@ def error_table(rows: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
     return _in_order(table.reset_index(), rows)
 
 
-def compare_rmse(rows: pd.DataFrame, reference: str, seed: int = 0) -> pd.DataFrame:
+def compare_rmse(rows: pd.DataFrame, reference: str, seed: int = SEED) -> pd.DataFrame:
     """RMSE, and its paired difference from `reference`, with 95% intervals from resampling patients.
 
     A negative difference favours the model. The rows are those of `error_table`.
@@ -107,3 +110,13 @@ def _in_order(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
         "horizon": [ALL, *(f"{horizon:g}" for horizon in np.unique(rows["horizon"]))],
     }
     return table.sort_values(KEYS, key=lambda column: column.map(orders[column.name].index), ignore_index=True)
+
+
+def compared_errors(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
+    """`error_table`, with intervals and the paired difference from the last score."""
+    return error_table(rows, level).merge(compare_rmse(rows, LAST_SCORE, seed).drop(columns="rmse"), on=KEYS)
+
+
+def overall(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The rows that average over outcomes and pool the horizons."""
+    return metrics[(metrics["outcome"] == AVERAGE) & (metrics["horizon"] == ALL)]

@@ -17,17 +17,7 @@ PAGE_FILE, CHART_FOLDER = "report.html", "charts"
 
 
 class Report(ABC):
-    """Mixed into a study's dataclass, which has a `cohort` and a `verdict`.
-
-    class TrialReport(Report, TrialDesign):
-        def tables(self) -> dict[str, pd.DataFrame]:
-            return {"trial.csv": self.sizes}
-
-        def page(self) -> Page:
-            from pdforecast.studies.trial.page import trial_page# this loads Altair
-
-            return trial_page(self)
-    """
+    """Mixed into a study's dataclass, which has a `cohort` and a `verdict`."""
 
     @classmethod
     def of(cls, result: Any) -> Self:
@@ -40,7 +30,11 @@ class Report(ABC):
 
     @abstractmethod
     def page(self) -> Page:
-        """The page that `save` writes and a notebook shows."""
+        """The page that `save` writes and a notebook shows. It imports its module, and so Altair, only when called."""
+
+    def brief(self: Any) -> list[str | pd.DataFrame]:
+        """What the terminal shows: sentences, and tables of text."""
+        return [self.verdict]
 
     def inputs(self: Any) -> tuple[Path, ...]:
         """The files that the study read, which are never overwritten."""

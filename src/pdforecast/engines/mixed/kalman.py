@@ -18,7 +18,7 @@ from pdforecast.engines.compiling import entry_point, inlined
 from pdforecast.scale import PARTS
 
 WIDTH = len(PARTS)
-LEVEL, SLOPE, DRIFT, NOISE = range(4)
+INTERCEPT, SLOPE, DRIFT, NOISE = range(4)
 COMPONENTS = 4
 SIZE = COMPONENTS * WIDTH  # known when compiling, so that loops over the state become a few vector operations
 _REORDER = {"contract", "reassoc"}  # but NaN still marks a missing score

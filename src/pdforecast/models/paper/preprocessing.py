@@ -1,11 +1,12 @@
 """The paper's preprocessing of numeric columns: remove skew, standardise, then fill what is missing."""
 
 import numpy as np
+from scipy.special import boxcox
 
 from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.features.scaling import fit_scale, standardise
 from pdforecast.models.paper.imputation import SIGNIFICANCE, complete, fit_soft_impute, mcar_p_values
-from pdforecast.models.paper.skew import best_remedy, power_transform, remedies
+from pdforecast.models.paper.skew import best_remedy, remedies
 
 FURTHEST = 5.0  # standard deviations
 
@@ -13,7 +14,7 @@ FURTHEST = 5.0  # standard deviations
 def fit_preprocessing(values: Floats, patient: Ints) -> Params:
     """Learn every step from (rows, columns) sorted by patient. Scores start at 0, so 1 is added to all."""
     powers = np.array([best_remedy(remedies(column + 1)).power for column in values.T])
-    params = {"power": powers, **fit_scale(power_transform(values + 1, powers))}
+    params = {"power": powers, **fit_scale(boxcox(values + 1, powers))}
     imputer = fit_soft_impute(_standardise(params, values))
     return params | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
 
@@ -26,4 +27,4 @@ def preprocess(params: Params, values: Floats) -> Floats:
 
 
 def _standardise(params: Params, values: Floats) -> Floats:
-    return standardise(params, power_transform(values + 1, params["power"])).clip(-FURTHEST, FURTHEST)
+    return standardise(params, boxcox(values + 1, params["power"])).clip(-FURTHEST, FURTHEST)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import boxcox
 
 from pdforecast.arrays import Floats
 
 SKEWED = 1.0  # a column is skewed, and gets a transform, when its skewness is further from 0 than this
 TRANSFORMS = ("log", "square root", "Box-Cox")
-POWERS = np.linspace(-2, 2, 81)  # those that Box-Cox may take
 
 
 class Remedy(NamedTuple):
@@ -20,17 +20,13 @@ class Remedy(NamedTuple):
 
 
 def skewness(values: Floats) -> Floats:
-    """The third standardised moment of each column's known values, or 0 if they do not vary."""
-    count = np.isfinite(values).sum(axis=0).clip(min=1)
-    centred = np.nan_to_num(values - np.nansum(values, axis=0, dtype=float) / count)
-    variance, third = np.square(centred).sum(axis=0) / count, (centred**2 * centred).sum(axis=0) / count
+    """Of each column's known values, or 0 if they do not vary."""
+    from scipy.stats import skew
+
     varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
-    return np.where(varies, third / np.where(varies, variance, 1) ** 1.5, 0.0)
-
-
-def power_transform(positive: Floats, power: Floats | float) -> Floats:
-    logs = np.log(positive)
-    return np.where(power == 0, logs, np.expm1(power * logs) / np.where(power == 0, 1, power))
+    result = np.zeros(varies.shape)
+    result[varies] = skew(values.T[varies].astype(float), axis=-1, nan_policy="omit")
+    return result
 
 
 def remedies(column: Floats) -> list[Remedy]:
@@ -44,7 +40,7 @@ def remedies(column: Floats) -> list[Remedy]:
     scaled = positive / np.exp(np.log(positive).mean())
     powers = (0.0, 0.5, box_cox_power(scaled))
     return [alone] + [
-        Remedy(name, power, float(skewness(power_transform(scaled, power))))
+        Remedy(name, power, float(skewness(boxcox(scaled, power))))
         for name, power in zip(TRANSFORMS, powers, strict=True)
     ]
 
@@ -54,6 +50,9 @@ def best_remedy(tried: list[Remedy]) -> Remedy:
     return min(tried, key=lambda remedy: round(abs(remedy.skewness), 9))
 
 
-def box_cox_power(scaled: Floats) -> float:
-    """The most likely power: for values of geometric mean 1, the one that leaves least variance."""
-    return float(POWERS[np.argmin([power_transform(scaled, power).var() for power in POWERS])].round(2))
+def box_cox_power(positive: Floats) -> float:
+    """The most likely power from -2 to 2."""
+    from scipy.optimize import minimize_scalar
+    from scipy.stats import boxcox_llf
+
+    return round(float(minimize_scalar(lambda power: -boxcox_llf(power, positive), bounds=(-2, 2)).x), 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import ANALYTE_COLUMNS, PROTEIN, Assays
@@ -137,7 +138,7 @@ def _present(codes: Ints, size: int) -> Bools:
     return present
 
 
-def _distinct_times(samples: pd.DataFrame, sample: Ints) -> tuple[Floats, Ints]:
+def _distinct_times(samples: pd.DataFrame, sample: Ints) -> tuple[NDArray[np.complex128], Ints]:
     """Sorted patients and months, as real and imaginary parts, and each value's place among them."""
     keys = sort_key(samples["patient"].to_numpy(), samples["month"].to_numpy())
     times = np.unique(keys[_present(sample, len(keys))])

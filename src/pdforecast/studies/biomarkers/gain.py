@@ -21,13 +21,14 @@ from pdforecast.forecasting.assay_learning import (
     weigh_features,
 )
 from pdforecast.forecasting.batch_effects import BatchEffects
+from pdforecast.forecasting.options import HORIZONS
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread, run_all
-from pdforecast.scale import HORIZONS, PARTS
+from pdforecast.scale import PARTS
+from pdforecast.studies.biomarkers.options import CONVINCING_P
 from pdforecast.studies.biomarkers.screen import ABUNDANCE, PRESENCE
 from pdforecast.studies.metrics import ALL, AVERAGE, compare_rmse
 
-CONVINCING_P = 0.01
 HALVINGS = 25
 _CLINICAL, _ASSAYS = "clinical", "with_assays"
 

@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.forecasting.assay_learning import MOST_FEATURES
-from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
+from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import View, guides, intervals, layered, lines, panels
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.theme import GREY, PALETTE
 from pdforecast.pages.wording import MISSING, interval_cells, number, p_value, provenance
 from pdforecast.scale import LABELS, PARTS
-from pdforecast.studies.biomarkers.gain import CONVINCING_P, HALVINGS, AssayGain
+from pdforecast.studies.biomarkers.gain import HALVINGS, AssayGain
+from pdforecast.studies.biomarkers.options import CONVINCING_P
 from pdforecast.studies.biomarkers.questions import PROGRESSION, SEVERITY
 from pdforecast.studies.biomarkers.screen import ABUNDANCE, SMALLEST_PANEL
 from pdforecast.studies.biomarkers.study import BiomarkerStudy

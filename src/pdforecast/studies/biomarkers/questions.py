@@ -23,7 +23,7 @@ SHORTEST_FOLLOW_UP = 4.5  # months: a six-month visit counts even if it came ear
 NOISE_YEARS = 10.0
 
 
-class Question(NamedTuple):
+class Association(NamedTuple):
     name: str
     outcome: str
     samples: Ints  # the assays' row behind each row of the regression
@@ -43,7 +43,7 @@ class Question(NamedTuple):
         return estimates.confirmed_by(self.check.test(rows)) if self.check else estimates
 
 
-def pose_questions(cohort: Cohort, quality: Floats) -> list[Question]:
+def pose_questions(cohort: Cohort, quality: Floats) -> list[Association]:
     """Both questions for each part with enough data. `quality` is (samples, columns) to adjust for."""
     covariates = encode_covariates(fit_covariates(cohort.covariates), cohort.covariates)
     common = np.column_stack([covariates[cohort.assays.patient], quality, cohort.assays.month])
@@ -74,7 +74,7 @@ def follow_up(cohort: Cohort, origins: Ints, part: int) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _severity(cohort: Cohort, part: int, common: Floats) -> Question:
+def _severity(cohort: Cohort, part: int, common: Floats) -> Association:
     """The score at the visit of each sample. Each patient has the same weight in all."""
     samples, rows = _nearest_scored(cohort, part)
     patient = cohort.assays.patient[samples]
@@ -82,7 +82,7 @@ def _severity(cohort: Cohort, part: int, common: Floats) -> Question:
     if part == MOTOR:
         adjusters.append(cohort.visits.state[rows, None] == [Medication.ON, Medication.OFF])
     scores, weight = cohort.visits.scores[rows, part], 1 / np.bincount(patient)[patient]
-    return Question(SEVERITY, PARTS[part], samples, Regression(scores, np.hstack(adjusters), weight, patient))
+    return Association(SEVERITY, PARTS[part], samples, Regression(scores, np.hstack(adjusters), weight, patient))
 
 
 def _nearest_scored(cohort: Cohort, part: int) -> tuple[Ints, Ints]:
@@ -102,7 +102,7 @@ def _nearest_scored(cohort: Cohort, part: int) -> tuple[Ints, Ints]:
     return matched["sample"].to_numpy(np.int64), matched["visit"].to_numpy(np.int64)
 
 
-def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
+def _progression(cohort: Cohort, part: int, common: Floats) -> Association:
     """The slope of the scores after the first sample, weighted by its precision.
 
     Later samples are not used: by then the history has absorbed part of any marker's effect.
@@ -124,7 +124,7 @@ def _progression(cohort: Cohort, part: int, common: Floats) -> Question:
         Regression(slopes["score"].to_numpy(), np.hstack(columns), weight, past.patient)
         for columns in ([*adjusters, np.nan_to_num(history), np.isnan(history)], adjusters)
     )
-    return Question(PROGRESSION, PARTS[part], samples, given_history, without)
+    return Association(PROGRESSION, PARTS[part], samples, given_history, without)
 
 
 def _slopes(course: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from scipy.special import stdtr, stdtrit
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.forecasting.batch_effects import indicators
 
-LEVEL = 0.95
+CONFIDENCE = 0.95
 FEWEST_SPARE = 15  # patients beyond the number of coefficients
 FEWEST_FREEDOM = 3.0
 _MOST_PRODUCTS = 2**21  # values held at once
@@ -74,7 +74,7 @@ class Regression:
         testable = varies & (freedom >= FEWEST_FREEDOM) & (spare >= FEWEST_SPARE)
         effect, robust, pooled = np.where(testable, [effect, robust, pooled], np.nan)
         errors, freedoms = np.array([robust, pooled]), np.array([np.minimum(freedom, spare), spare])
-        margin = (errors * stdtrit(freedoms, (1 + LEVEL) / 2)).max(axis=0)
+        margin = (errors * stdtrit(freedoms, (1 + CONFIDENCE) / 2)).max(axis=0)
         p = 2 * stdtr(freedoms, -np.abs(effect) / errors.clip(min=1e-300)).max(axis=0)
         return Estimates(effect, robust, effect - margin, effect + margin, p, patients)
 

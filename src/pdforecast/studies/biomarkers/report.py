@@ -1,11 +1,13 @@
-"""The reports of the biomarker and trial studies."""
+"""The public function of a biomarker study, and its result as files."""
 
 import pandas as pd
 
+from pdforecast.options import takes
 from pdforecast.pages.page import Page
-from pdforecast.studies.biomarkers.study import BiomarkerStudy
+from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.studies.biomarkers.options import BiomarkerOptions
+from pdforecast.studies.biomarkers.study import BiomarkerStudy, study_biomarkers
 from pdforecast.studies.report import Report
-from pdforecast.studies.trial.study import TrialDesign
 
 
 class BiomarkerReport(Report, BiomarkerStudy):
@@ -22,14 +24,18 @@ class BiomarkerReport(Report, BiomarkerStudy):
 
         return biomarkers_page(self)
 
+    def brief(self) -> list[str | pd.DataFrame]:
+        from pdforecast.studies.biomarkers.page import leading_tests
 
-class TrialReport(Report, TrialDesign):
-    """The patients needed per arm under four designs."""
+        leading = [leading_tests(self)] if len(self.discoveries) else []
+        return [self.verdict, f"Entry: {self.eligibility.describe(self.cohort)}.", *leading]
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"trial.csv": self.sizes, "power.csv": self.power, "enrichment.csv": self.enrichment}
 
-    def page(self) -> Page:
-        from pdforecast.studies.trial.page import trial_page
+@takes(BiomarkerOptions)
+def biomarkers(data: CohortSource, options: BiomarkerOptions) -> BiomarkerReport:
+    """Test every analyte against severity and progression, and judge whether assays improve `model`.
 
-        return trial_page(self)
+    Patients take part if their first visit meets the `entry` criteria, such as "age<=75", and their first
+    part III is at least `min_motor`. The result has `verdict`, `tests`, `discoveries`, `gain` and `save`.
+    """
+    return BiomarkerReport.of(study_biomarkers(as_cohort(data), options))

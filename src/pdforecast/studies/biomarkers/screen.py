@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.stats import false_discovery_control
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.assays import Assays
@@ -12,7 +13,7 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
 from pdforecast.forecasting.batch_effects import layouts_of
 from pdforecast.parallel import run_all
-from pdforecast.studies.biomarkers.questions import Question, pose_questions
+from pdforecast.studies.biomarkers.questions import Association, pose_questions
 from pdforecast.studies.biomarkers.regression import Estimates
 
 ABUNDANCE, PRESENCE = "abundance", "presence"
@@ -61,10 +62,11 @@ def features(log2: Floats) -> dict[str, Floats]:
 
 def q_values(p: pd.Series) -> pd.Series:
     """Benjamini and Hochberg's, over the tests that were made."""
-    return (p * p.count() / p.rank(method="max")).loc[p.sort_values(ascending=False).index].cummin()[p.index]
+    made = p.dropna()
+    return pd.Series(false_discovery_control(made), made.index).reindex(p.index)
 
 
-def _test_block(assays: Assays, posed: list[list[Question]], task: tuple[int, Ints]) -> pd.DataFrame:
+def _test_block(assays: Assays, posed: list[list[Association]], task: tuple[int, Ints]) -> pd.DataFrame:
     questions, block = posed[task[0]], task[1]
     columns = features(assays.log2(block))
     cases = list(product(columns, questions))

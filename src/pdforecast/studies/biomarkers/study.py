@@ -10,16 +10,16 @@ from pdforecast.data.splits import random_stream
 from pdforecast.errors import InputError
 from pdforecast.features.covariates import covariate_labels, fit_covariates
 from pdforecast.forecasting.assay_effect import FEWEST_SAMPLED
-from pdforecast.forecasting.training import ENSEMBLE, members_of
+from pdforecast.forecasting.training import model_named
 from pdforecast.prose import counted
+from pdforecast.readers.assays.gathering import require_all_assays
 from pdforecast.studies.biomarkers.confounding import Confounding, measure_confounding
-from pdforecast.studies.biomarkers.gain import CONVINCING_P, AssayGain, measure_gain
+from pdforecast.studies.biomarkers.gain import AssayGain, measure_gain
+from pdforecast.studies.biomarkers.options import CONVINCING_P, BiomarkerOptions
 from pdforecast.studies.biomarkers.questions import PROGRESSION, SEVERITY
 from pdforecast.studies.biomarkers.screen import screen
 from pdforecast.studies.biomarkers.trajectories import trajectories
 from pdforecast.studies.eligibility import Eligibility
-
-FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = round(1 / CONVINCING_P) - 1, 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,16 +76,9 @@ class BiomarkerStudy:
         return f"{subject} with {question}"
 
 
-def study_biomarkers(
-    cohort: Cohort,
-    eligibility: Eligibility,
-    *,
-    model: str = ENSEMBLE,
-    fdr: float = 0.05,
-    permutations: int = 199,
-    seed: int = 0,
-) -> BiomarkerStudy:
-    _check(cohort, model, fdr, permutations, seed)
+def study_biomarkers(cohort: Cohort, options: BiomarkerOptions) -> BiomarkerStudy:
+    eligibility, model = Eligibility.parse(options.entry, options.min_motor), model_named(options.model)
+    _check(cohort, options.seed)
     eligible = cohort.select(eligibility.patients(cohort))
     sampled = len(np.unique(eligible.assays.patient))
     if sampled < FEWEST_SAMPLED:
@@ -95,21 +88,16 @@ def study_biomarkers(
         )
     tests = screen(eligible)
     confounding = measure_confounding(eligible, tests)
-    gain = measure_gain(eligible, model, permutations, seed)
+    gain = measure_gain(eligible, model, options.permutations, options.seed)
     courses, covariates = trajectories(eligible, tests), covariate_labels(fit_covariates(eligible.covariates))
-    return BiomarkerStudy(cohort, tests, gain, courses, eligibility, sampled, covariates, confounding, fdr, model, seed)
+    return BiomarkerStudy(
+        cohort, tests, gain, courses, eligibility, sampled, covariates, confounding, options.fdr, model, options.seed
+    )
 
 
-def _check(cohort: Cohort, model: str, fdr: float, permutations: int, seed: int) -> None:
-    members_of(model)
+def _check(cohort: Cohort, seed: int) -> None:
     random_stream(seed)
-    if not 0 < fdr < 1:
-        raise InputError(f"fdr is {fdr:g}. Give a share between 0 and 1, such as 0.05 for 5%.")
-    if not FEWEST_PERMUTATIONS <= permutations <= MOST_PERMUTATIONS:
-        raise InputError(
-            f"permutations is {permutations}. Give {FEWEST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}: "
-            f"with fewer, p cannot reach {CONVINCING_P}."
-        )
+    require_all_assays(cohort)
     if not len(cohort.assays):
         raise InputError(
             "The data has no assays. Put a table with patient_id, visit_month, analyte and value "

@@ -8,7 +8,7 @@ from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.scale import PARTS
 from pdforecast.studies.biomarkers.questions import first_samples, follow_up
-from pdforecast.studies.biomarkers.regression import LEVEL
+from pdforecast.studies.biomarkers.regression import CONFIDENCE
 from pdforecast.studies.biomarkers.screen import PRESENCE
 
 MOST_HITS = 6
@@ -45,5 +45,5 @@ def _mean_course(course: pd.DataFrame) -> pd.DataFrame:
     each = course.groupby(["group", "years", "origin"])["score"].mean()
     table = each.groupby(["group", "years"]).agg(patients="count", mean="mean", error="sem").reset_index()
     table = table[table["patients"] >= FEWEST_IN_MEAN]
-    margin = table["error"] * stdtrit(table["patients"] - 1, (1 + LEVEL) / 2)
+    margin = table["error"] * stdtrit(table["patients"] - 1, (1 + CONFIDENCE) / 2)
     return table.assign(lower=table["mean"] - margin, upper=table["mean"] + margin)

@@ -9,7 +9,7 @@ import pandas as pd
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.scale import LABELS, OUTCOME_PARTS, PARTS, Medication
-from pdforecast.studies.evaluation.subgroups import MOST_GROUPS, SMALLEST_GROUP
+from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
 
 COLUMNS = ["characteristic", "count", "share", "median", "first_quartile", "third_quartile"]
 _STATES = {Medication.ON: "ON", Medication.OFF: "OFF", Medication.UNTREATED: "untreated"}

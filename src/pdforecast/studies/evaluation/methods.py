@@ -7,8 +7,7 @@ import pandas as pd
 
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.training import INNER_FOLDS
-from pdforecast.pages.blocks import Facts, Table
-from pdforecast.pages.page import Section
+from pdforecast.pages.blocks import Facts, Section, Table
 from pdforecast.pages.wording import MISSING, provenance
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS
@@ -63,7 +62,7 @@ def design_sentence(result: Evaluation) -> str:
 
 
 def methods_section(result: Evaluation) -> Section:
-    facts = {"Seed": str(result.seed)} | provenance(result.cohort, "numba", "jax", "lightgbm")
+    facts = {"Seed": str(result.seed)} | provenance(result.cohort, "numba", "jax", "scikit-learn")
     if result.test:
         facts["Test data checksum"] = f"SHA-256 {result.test.checksum()}"
     models = pd.DataFrame(map(_specification, result.forecasters))
@@ -109,7 +108,7 @@ def _validation(result: Evaluation) -> str:
 
 def _definitions(result: Evaluation) -> dict[str, str]:
     windows = listing(f"{horizon:g} ± {window:g}" for horizon, window in result.windows.items())
-    thresholds = listing(f"{points:g} ({LABELS[name]})" for name, points in result.question.thresholds.items())
+    thresholds = listing(f"{points:g} ({LABELS[name]})" for name, points in result.question.points.items())
     covariates = list(map(str, result.cohort.covariates))
     return {
         "Outcomes": f"MDS-UPDRS parts at the scored visit nearest to {windows} months after the origin.",

@@ -4,15 +4,15 @@ import pandas as pd
 
 from pdforecast.data.cohort import Cohort
 from pdforecast.forecasting.forecaster import LAST_SCORE
-from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Table
+from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Section, Table
 from pdforecast.pages.charts import intervals, lines, panels, predicted_against_observed, reliability
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.wording import MISSING, by_part, interval, interval_cells, number
 from pdforecast.readers.account import DROPPED
 from pdforecast.scale import LABELS, OUTCOME_PARTS
 from pdforecast.studies.evaluation.characteristics import largest_misses, target_counts
 from pdforecast.studies.evaluation.methods import checklist_section, design_sentence, methods_section
-from pdforecast.studies.evaluation.report import EvaluationReport
+from pdforecast.studies.evaluation.study import Evaluation
 from pdforecast.studies.metrics import ALL, AVERAGE
 
 MISSES_A_PART = 25
@@ -20,7 +20,7 @@ FEWEST_IN_BAND = 10  # forecasts; a share of fewer is mostly noise
 _RMSE, _DIFFERENCE = (("rmse", "rmse_lower", "rmse_upper"), ("difference", "difference_lower", "difference_upper"))
 
 
-def evaluation_page(result: EvaluationReport, ids: bool) -> Page:
+def evaluation_page(result: Evaluation, ids: bool) -> Page:
     sections = [
         Section("", _key_figures(result), design_sentence(result)),
         _cohort(result),
@@ -37,11 +37,11 @@ def evaluation_page(result: EvaluationReport, ids: bool) -> Page:
     return Page("Model evaluation", result.verdict, sections, simulated)
 
 
-def _level(result: EvaluationReport) -> str:
+def _level(result: Evaluation) -> str:
     return f"{100 * result.question.level:g}%"
 
 
-def _key_figures(result: EvaluationReport) -> KeyFigures:
+def _key_figures(result: Evaluation) -> KeyFigures:
     best, last = result.overall.loc[result.best], result.overall.loc[LAST_SCORE]
     errors = {f"RMSE of {result.best}": best, "RMSE of the last score": last}
     return KeyFigures(
@@ -56,8 +56,8 @@ def _key_figures(result: EvaluationReport) -> KeyFigures:
     )
 
 
-def _cohort(result: EvaluationReport) -> Section:
-    described = result.characteristics()
+def _cohort(result: Evaluation) -> Section:
+    described = result.characteristics
     described["text"] = [_characteristic(row) for _, row in described.iterrows()]
     table = described.pivot_table("text", "characteristic", "data", aggfunc="first", sort=False)
     names = {"development": "Development data" if result.test else "All data", "test": "Test data"}
@@ -107,7 +107,7 @@ def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     return named.pivot_table(column, "Score", "months", aggfunc="first", sort=False).reset_index()
 
 
-def _comparison(result: EvaluationReport) -> Section:
+def _comparison(result: Evaluation) -> Section:
     overall = result.overall.reset_index()
     others = overall[overall["model"] != LAST_SCORE]
     table = pd.DataFrame({"Model": overall["model"], "RMSE": interval_cells(overall, *_RMSE)})
@@ -138,13 +138,13 @@ def _comparison(result: EvaluationReport) -> Section:
     )
 
 
-def _at_horizons(result: EvaluationReport) -> pd.DataFrame:
+def _at_horizons(result: Evaluation) -> pd.DataFrame:
     """The metrics at each horizon of the best model and the baseline."""
     rows = pd.concat([result.metrics[result.metrics["model"] == name] for name in {result.best: 0, LAST_SCORE: 0}])
     return rows[rows["horizon"] != ALL].astype({"horizon": float})
 
 
-def _errors(result: EvaluationReport) -> Section:
+def _errors(result: Evaluation) -> Section:
     ticks = result.question.horizons
     views = {
         part: lines(
@@ -183,7 +183,7 @@ def _errors(result: EvaluationReport) -> Section:
     )
 
 
-def _agreement(result: EvaluationReport) -> Section:
+def _agreement(result: Evaluation) -> Section:
     predictions = result.predictions
     parts = by_part(predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)])
     views = {
@@ -201,7 +201,7 @@ def _agreement(result: EvaluationReport) -> Section:
     )
 
 
-def _calibration(result: EvaluationReport) -> Section:
+def _calibration(result: Evaluation) -> Section:
     names = {"coverage": "Coverage", "width": "Width", "interval_score": "Interval score", "brier": "Brier score"}
     table = result.overall[list(names)].rename(columns=names).rename_axis("Model").reset_index()
     best = result.metrics[result.metrics["model"] == result.best]
@@ -239,7 +239,7 @@ def _calibration(result: EvaluationReport) -> Section:
     )
 
 
-def _subgroups(result: EvaluationReport) -> Section:
+def _subgroups(result: Evaluation) -> Section:
     rows = result.subgroups[result.subgroups["model"] == result.best]
     rows = rows.assign(label=rows["grouping"] + ": " + rows["group"])
     table = {
@@ -267,7 +267,7 @@ def _subgroups(result: EvaluationReport) -> Section:
     )
 
 
-def _misses(result: EvaluationReport) -> Section:
+def _misses(result: Evaluation) -> Section:
     rows = largest_misses(result.predictions, result.best, MISSES_A_PART)
     names = {"patient_id": "Patient", "outcome": "Score", "origin_month": "Origin (month)", "horizon": "Horizon"}
     names |= {"last": "Last", "mean": "Forecast", "observed": "Observed", "miss": "Miss"}

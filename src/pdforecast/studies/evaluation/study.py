@@ -1,6 +1,5 @@
 """Scoring forecasters on patients that they never saw. Every figure derives from one table of predictions."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -15,17 +14,17 @@ from pdforecast.data.targets import Pairs, horizon_pairs, match_window, training
 from pdforecast.errors import InputError
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, outcome_values
 from pdforecast.forecasting.forecaster import LAST_SCORE, Forecaster
-from pdforecast.forecasting.question import Question
-from pdforecast.forecasting.training import ENSEMBLE, fit_forecasters, members_of, require_follow_up
+from pdforecast.forecasting.options import ENSEMBLE, Question
+from pdforecast.forecasting.training import fit_forecasters, members_of, model_named, require_follow_up
 from pdforecast.parallel import run_all
 from pdforecast.prose import counted
-from pdforecast.scale import HORIZONS
+from pdforecast.studies.evaluation.characteristics import characteristics
+from pdforecast.studies.evaluation.options import EvaluationOptions
 from pdforecast.studies.evaluation.subgroups import subgroup_table, worsening_calibration
-from pdforecast.studies.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+from pdforecast.studies.metrics import compared_errors, overall
 from pdforecast.studies.omissions import unscored_horizons, unscored_parts, usual_gap
 
 DEFAULT_MODELS = (ENSEMBLE, *members_of(ENSEMBLE), "ridge")
-MOST_FOLDS = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +49,7 @@ class Evaluation:
     @property
     def overall(self) -> pd.DataFrame:
         """A row per model, averaged over parts and pooled over horizons, best first."""
-        rows = self.metrics[(self.metrics["outcome"] == AVERAGE) & (self.metrics["horizon"] == ALL)]
-        return rows.sort_values("rmse", kind="stable").set_index("model")
+        return overall(self.metrics).sort_values("rmse", kind="stable").set_index("model")
 
     @property
     def best(self) -> str:
@@ -87,37 +85,32 @@ class Evaluation:
             return f"No model beats carrying the last score forward, and even {self.best} is clearly worse"
         return f"No model clearly beats carrying the last score forward. The closest is {self.best}"
 
+    @property
+    def characteristics(self) -> pd.DataFrame:
+        """The development data and any external test data, described side by side."""
+        cohorts = {"development": self.cohort} | ({"test": self.test} if self.test else {})
+        tables = {name: characteristics(cohort) for name, cohort in cohorts.items()}
+        return pd.concat(tables, names=["data"]).reset_index("data").reset_index(drop=True)
 
-def evaluate_models(
-    cohort: Cohort,
-    models: Sequence[str] = (),
-    *,
-    test: Cohort | None = None,
-    horizons: Sequence[float] = HORIZONS,
-    level: float = 0.9,
-    thresholds: Mapping[str, float] | None = None,
-    window: float | None = None,
-    folds: int = 5,
-    repeats: int = 1,
-    seed: int = 0,
-) -> Evaluation:
+
+def evaluate_models(cohort: Cohort, test: Cohort | None, options: EvaluationOptions) -> Evaluation:
     """Cross-validate by patient or, given `test`, fit on the cohort and score on that. `last` is always added."""
-    names = list(dict.fromkeys([*(models or DEFAULT_MODELS), LAST_SCORE]))
-    question = Question.of(horizons, level, None, thresholds)
-    for name in names:
-        members_of(name)
-    scored = test or cohort
-    targets = _targets(scored, question, window)
-    score = partial(_fit_and_score, names, question, window, seed)
-    if test is None:
-        results = run_all(partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds")
-    else:
+    asked = [options.models] if isinstance(options.models, str) else options.models
+    names = list(dict.fromkeys(map(model_named, [*(asked or DEFAULT_MODELS), LAST_SCORE])))
+    question, seed, scored = options.question, options.seed, test or cohort
+    folds, repeats = (1, 1) if test else (options.folds, options.repeats)
+    targets, score = (
+        _targets(scored, question, options.window),
+        partial(_fit_and_score, names, question, options.window, seed),
+    )
+    if test:
         _check_apart(cohort, test)
-        results, folds, repeats = [score(cohort, test)], 1, 1
+        results = [score(cohort, test)]
+    else:
+        results = run_all(partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds")
     predictions = _gather([table for table, _ in results], names, folds)
-    comparison = compare_rmse(predictions, LAST_SCORE, seed).drop(columns="rmse")
-    metrics = error_table(predictions, level).merge(comparison, on=KEYS)
-    subgroups = subgroup_table(predictions, scored, level, seed)
+    metrics = compared_errors(predictions, question.level, seed)
+    subgroups = subgroup_table(predictions, scored, question.level, seed)
     for table in (metrics, subgroups):
         table["n"] //= repeats
     return Evaluation(
@@ -130,7 +123,7 @@ def evaluate_models(
         tuple(results[0][1]),
         (*unscored_parts(predictions, targets), *unscored_horizons(predictions, question.horizons)),
         question,
-        {horizon: match_window(horizon, window) for horizon in question.horizons},
+        {horizon: match_window(horizon, options.window) for horizon in question.horizons},
         folds,
         repeats,
         seed,
@@ -138,8 +131,6 @@ def evaluate_models(
 
 
 def _targets(cohort: Cohort, question: Question, window: float | None) -> Pairs:
-    if window is not None and not 0 <= window < np.inf:
-        raise InputError(f"The window is {window:g}. Give a number of months from 0 up.")
     if not len(pairs := horizon_pairs(cohort, question.horizons, window)):
         horizons = ", ".join(f"{horizon:g}" for horizon in question.horizons)
         raise InputError(
@@ -159,8 +150,6 @@ def _check_apart(cohort: Cohort, test: Cohort) -> None:
 
 
 def _plan_folds(cohort: Cohort, folds: int, repeats: int, seed: int) -> list[tuple[Ints, int]]:
-    if not (2 <= folds <= MOST_FOLDS and 1 <= repeats <= 100):
-        raise InputError(f"There are {folds} folds and {repeats} repeats. Give 2 to {MOST_FOLDS}, and 1 to 100.")
     needed = ceil(FEWEST_TO_CALIBRATE * folds / (folds - 1))
     require_follow_up(training_pairs(cohort), needed, f"calibrate in each of {folds} folds")
     plans = [assign_folds(cohort, folds, random_stream(seed, "folds", repeat)) for repeat in range(repeats)]
@@ -192,12 +181,12 @@ def score_pairs(forecaster: Forecaster, cohort: Cohort, pairs: Pairs, question: 
         "origin_month": pairs.past.month,
         "visits": pairs.past.visit_count,
         "state": pd.Categorical.from_codes(pairs.past.state, STATE_NAMES),
-        "horizon": question.labelled(pairs.months_ahead),
+        "horizon": pairs.months_ahead.astype(question.horizon_type),
     }
     tables = []
     for outcome, prediction in forecaster.predict(pairs.past, pairs.months_ahead).items():
         observed = outcome_values(pairs.later.scores, outcome)
-        worse = observed - prediction.last >= question.thresholds[outcome] - 1e-9
+        worse = observed - prediction.last >= question.points[outcome] - 1e-9
         columns = {"outcome": outcome, "observed": observed} | forecaster.summarise(prediction, outcome, question)
         columns["worse"] = np.where(np.isnan(prediction.last), np.nan, worse)
         columns["crps"] = prediction.distribution.crps(observed)

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import SOURCE, Cohort
-from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.scale import MOTOR, PARTS
-from pdforecast.studies.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+from pdforecast.studies.metrics import compared_errors, overall
+from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
 
-SMALLEST_GROUP = 5  # a smaller group says little, and could identify its patients
-MOST_GROUPS = 12
 _HISTORY_BANDS = {"1 visit": 1, "2–3 visits": 3, "4–6 visits": 6, "7+ visits": np.inf}
 _SEVERITY_BANDS = {"0–6 (near normal)": 6, "7–20": 20, "21–32": 32, "33+": np.inf}
 _ORIGIN = ["patient_id", "origin_month"]
@@ -46,8 +44,7 @@ def _label(group: str | float) -> str:
 
 
 def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
-    table = error_table(rows, level).merge(compare_rmse(rows, LAST_SCORE, seed).drop(columns="rmse"), on=KEYS)
-    return table[(table["outcome"] == AVERAGE) & (table["horizon"] == ALL)].drop(columns=["outcome", "horizon"])
+    return overall(compared_errors(rows, level, seed)).drop(columns=["outcome", "horizon"])
 
 
 def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Series]]:

@@ -4,9 +4,8 @@ import altair as alt
 import pandas as pd
 
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.pages.blocks import Chart
+from pdforecast.pages.blocks import Chart, Section
 from pdforecast.pages.charts import View, heat_map, lines, panels
-from pdforecast.pages.page import Section
 from pdforecast.pages.theme import RULE
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS, PARTS

@@ -4,9 +4,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from pdforecast.pages.blocks import Chart, Facts, Table
+from pdforecast.pages.blocks import Chart, Facts, Section, Table
 from pdforecast.pages.charts import ROW_HEIGHT, View, bars, layered, panels
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.theme import BLUE, GREY, INK, VERMILION
 from pdforecast.pages.wording import by_part, model_facts, number, provenance
 from pdforecast.prose import counted, listing

@@ -1,12 +1,17 @@
 """An explanation as files and as a page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
+from pdforecast.forecasting.forecaster import Forecaster, load
+from pdforecast.options import SEED
+from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
-from pdforecast.studies.explanation.study import Explanation
+from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.studies.explanation.options import ExplanationOptions
+from pdforecast.studies.explanation.study import Explanation, explain_model
 from pdforecast.studies.report import Report
 
 
@@ -29,3 +34,23 @@ class ExplanationReport(Report, Explanation):
 
     def inputs(self) -> tuple[Path, ...]:
         return (*self.cohort.files, *filter(None, [self.model_file]))
+
+
+def explain(
+    model: Forecaster | Destination,
+    data: CohortSource,
+    *,
+    patient: str | int | None = None,
+    horizon: float = ExplanationOptions.horizon,
+    seed: int = SEED,
+) -> ExplanationReport:
+    """What a model, or a model file, bases its forecasts of these patients on.
+
+    The result has `contributions` that add up to each forecast `horizon` months after the last visit, their
+    `importance` by group of inputs and, if the model has a KAN, its curves in `kan`. The page names nobody
+    but `patient`. `seed` decides who is explained when there are over 1,000 patients.
+    """
+    forecaster, file = (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
+    options = ExplanationOptions(None if patient is None else str(patient), horizon, seed)
+    result = explain_model(forecaster, as_cohort(data, forecaster.covariates), options)
+    return replace(ExplanationReport.of(result), model_file=file)

@@ -12,10 +12,11 @@ from pdforecast.data.lookup import patient_row
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.question import Question
+from pdforecast.forecasting.options import checked_horizons
 from pdforecast.scale import LABELS, MOTOR, PARTS
 from pdforecast.studies.explanation.contributions import ASSAYS, REFERENCE, contribution_table
 from pdforecast.studies.explanation.kan_reading import KanReading, read_kan, readable_member
+from pdforecast.studies.explanation.options import ExplanationOptions
 
 MOST_PATIENTS = 1_000  # each is forecast up to 128 times
 MOST_FORECASTS = 3_000  # over which a KAN's curves are read
@@ -73,12 +74,10 @@ def main_outcome(forecaster: Forecaster, cohort: Cohort) -> str:
     return max(forecaster.outcomes, key=lambda outcome: (outcome in scored, outcome == PARTS[MOTOR]))
 
 
-def explain_model(
-    forecaster: Forecaster, cohort: Cohort, patient: str | int | None = None, horizon: float = 12, seed: int = 0
-) -> Explanation:
+def explain_model(forecaster: Forecaster, cohort: Cohort, options: ExplanationOptions) -> Explanation:
     """Explain the forecasts from each last visit. A large cohort is sampled, always keeping `patient`."""
-    (months,) = Question.of([horizon]).horizons
-    row = None if patient is None else patient_row(cohort, patient)
+    (months,), seed = checked_horizons(options.horizon), options.seed
+    row = None if options.patient is None else patient_row(cohort, options.patient)
     sample = _sample(cohort, row, random_stream(seed, "explained patients"))
     contributions = contribution_table(forecaster, sample, int(months) if months.is_integer() else months)
     kan = _read_any_kan(forecaster, sample, months, random_stream(seed, "explained forecasts"))

@@ -5,9 +5,9 @@ import pandas as pd
 from pdforecast.engines.recurrent.packing import STEPS
 from pdforecast.engines.recurrent.training import LANES, MOST_BATCHES
 from pdforecast.features.examples import HELD_OUT_SHARE
-from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
+from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import intervals
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.wording import interval_cells, provenance
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS
@@ -74,7 +74,7 @@ def _data(study: Reproduction) -> Section:
     profile, inputs = study.profile, study.selection.inputs
     return Section(
         "Data and preprocessing",
-        share_figures(profile),
+        share_figures(profile, f"the paper: {published.MISSING_SHARE:.1%}", f"the paper: {published.SKEWED_SHARE:.2%}"),
         Note(" ".join([*profile.warnings, "Scoring controls lowers every model's error."]))
         if profile.warnings
         else None,
@@ -198,4 +198,4 @@ def _methods(study: Reproduction) -> Section:
         "luck of training, which another seed shows.",
         "Seed": str(study.seed),
     }
-    return Section("Methods", Facts(facts | provenance(study.cohort, "jax", "numba", "lightgbm")))
+    return Section("Methods", Facts(facts | provenance(study.cohort, "jax", "numba", "scikit-learn")))

@@ -2,9 +2,12 @@
 
 import pandas as pd
 
+from pdforecast.options import takes
 from pdforecast.pages.page import Page
 from pdforecast.pages.wording import number
-from pdforecast.studies.paper.study import Reproduction
+from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.studies.paper.options import PaperOptions
+from pdforecast.studies.paper.study import Reproduction, reproduce_paper
 from pdforecast.studies.report import Report
 
 
@@ -15,7 +18,7 @@ class PaperReport(Report, Reproduction):
         names = ("metrics", "comparisons", "predictions", "parameters", "training", "losses")
         return {f"{name}.csv": getattr(self, name) for name in names} | {"peptide_ranking.csv": self.selection.peptides}
 
-    def summary(self) -> pd.DataFrame:
+    def brief(self) -> list[str | pd.DataFrame]:
         """Each model's averages as text, best first, with the published ones in brackets."""
         overall = self.overall.sort_values("rmse", kind="stable")
         cells = {
@@ -25,9 +28,20 @@ class PaperReport(Report, Reproduction):
             ]
             for metric, spec in (("rmse", ".3f"), ("mse", ".2f"), ("smape", ".2f"))
         }
-        return pd.DataFrame({"Model": overall.index, **cells})
+        caution = "The paper names neither its split nor its horizons, so its figures are only a guide."
+        return [pd.DataFrame({"Model": overall.index, **cells}), self.verdict, caution]
 
     def page(self) -> Page:
-        from pdforecast.studies.paper.page import paper_page  # this loads Altair
+        from pdforecast.studies.paper.page import paper_page
 
         return paper_page(self)
+
+
+@takes(PaperOptions)
+def reproduce(data: CohortSource, options: PaperOptions) -> PaperReport:
+    """Train the paper's models in `folds` of patients, and score them `horizons` months ahead.
+
+    `metrics` sets the errors beside the published ones, and `verdict` says which network won. A `max_epochs`
+    below the paper's 500 gives a quick look. `save(folder)` writes the page and its tables.
+    """
+    return PaperReport.of(reproduce_paper(as_cohort(data), options))

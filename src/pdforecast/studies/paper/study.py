@@ -13,22 +13,20 @@ from pdforecast.arrays import Floats, Ints, Params, unnest
 from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, horizon_pairs
-from pdforecast.engines import kan
-from pdforecast.engines.recurrent import training as recurrent
 from pdforecast.errors import InputError
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
 from pdforecast.forecasting.forecaster import LAST_SCORE
-from pdforecast.forecasting.question import Question
+from pdforecast.forecasting.options import LEVEL, Question
 from pdforecast.models import build_model
 from pdforecast.models.paper.peptides import chosen_peptides
 from pdforecast.parallel import run_all
 from pdforecast.prose import counted, listing
-from pdforecast.scale import HORIZONS, LABELS, MAXIMA, PARTS
-from pdforecast.studies.evaluation.study import MOST_FOLDS
-from pdforecast.studies.evaluation.subgroups import MOST_GROUPS, SMALLEST_GROUP
-from pdforecast.studies.metrics import ALL, AVERAGE, KEYS, compare_rmse, error_table
+from pdforecast.scale import LABELS, MAXIMA, PARTS
+from pdforecast.studies.metrics import ALL, KEYS, compare_rmse, compared_errors, error_table, overall
 from pdforecast.studies.omissions import unscored_horizons, usual_gap
+from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.studies.paper import published
+from pdforecast.studies.paper.options import MOST_EPOCHS, PaperOptions
 from pdforecast.studies.paper.published import KAN, LSTM
 from pdforecast.studies.paper.selection import Selection, describe_selection
 from pdforecast.studies.profile.study import Profile, profile_cohort
@@ -37,7 +35,6 @@ NETWORKS = (LSTM, KAN, "rnn")
 MODELS = (*NETWORKS, "forest", "ridge", LAST_SCORE)  # slowest first, so that the workers finish together
 NAMES = {LSTM: "the LSTM", KAN: "the KAN", LAST_SCORE: "the last score", "ridge": "ridge regression"}
 QUESTIONS = ((KAN, LSTM), (KAN, LAST_SCORE), (LSTM, LAST_SCORE), (KAN, "ridge"))
-MOST_EPOCHS = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +49,7 @@ class Reproduction:
     comparisons: pd.DataFrame  # the paired differences in RMSE that answer the paper's question
     training: pd.DataFrame  # for each model and fold, the seconds and epochs that it took
     losses: pd.DataFrame  # Figures 5 and 6
-    horizons: tuple[float, ...]
+    horizons: Sequence[float]
     folds: int
     max_epochs: int
     seed: int
@@ -60,7 +57,7 @@ class Reproduction:
     @property
     def overall(self) -> pd.DataFrame:
         """A row per model, averaged over parts and pooled over horizons."""
-        return _overall(self.metrics).set_index("model")
+        return overall(self.metrics).set_index("model")
 
     @property
     def verdict(self) -> str:
@@ -89,18 +86,11 @@ class _Fit(NamedTuple):
     params: Params
 
 
-def reproduce_paper(
-    cohort: Cohort,
-    *,
-    horizons: Sequence[float] = HORIZONS,
-    folds: int = 5,
-    max_epochs: int = MOST_EPOCHS,
-    seed: int = 0,
-) -> Reproduction:
+def reproduce_paper(cohort: Cohort, options: PaperOptions) -> Reproduction:
     """Each patient is scored once, by models that never saw them."""
-    question = Question.of(horizons)
+    question, folds, max_epochs, seed = Question(options.horizons), options.folds, options.max_epochs, options.seed
     pairs = horizon_pairs(cohort, question.horizons)
-    _check(cohort, pairs, question, folds, max_epochs)
+    _check(cohort, pairs, question)
     fold = assign_folds(cohort, folds, random_stream(seed, "folds", 0))
     tasks = [(name, number) for name in MODELS for number in range(folds)]
     fits = run_all(partial(_fit, cohort, pairs, fold, max_epochs, seed), tasks, "Training")
@@ -124,11 +114,7 @@ def reproduce_paper(
     )
 
 
-def _check(cohort: Cohort, pairs: Pairs, question: Question, folds: int, max_epochs: int) -> None:
-    if not 2 <= folds <= MOST_FOLDS:
-        raise InputError(f"folds is {folds}. Give 2 to {MOST_FOLDS}.")
-    if not 1 <= max_epochs <= MOST_EPOCHS:
-        raise InputError(f"max_epochs is {max_epochs}. Give 1 to the paper's {MOST_EPOCHS}.")
+def _check(cohort: Cohort, pairs: Pairs, question: Question) -> None:
     if (found := len(np.unique(pairs.past.patient))) < FEWEST_TO_CALIBRATE:
         horizons = ", ".join(f"{horizon:g}" for horizon in question.horizons)
         raise InputError(
@@ -158,7 +144,7 @@ def _predictions(cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], que
         "fold": fold_of_pair[row] + 1,
         "patient_id": pd.Categorical.from_codes(pairs.past.patient[row], cohort.patients.index),
         "origin_month": pairs.past.month[row],
-        "horizon": question.labelled(pairs.months_ahead[row]),
+        "horizon": pairs.months_ahead[row].astype(question.horizon_type),
         "outcome": pd.Categorical.from_codes(part, PARTS),
         "observed": pairs.later.scores[row, part],
     }
@@ -166,13 +152,8 @@ def _predictions(cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], que
     return pd.concat(tables, ignore_index=True)
 
 
-def _overall(metrics: pd.DataFrame) -> pd.DataFrame:
-    return metrics[(metrics["outcome"] == AVERAGE) & (metrics["horizon"] == ALL)]
-
-
 def _metrics(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
-    intervals = compare_rmse(predictions, LAST_SCORE, seed).drop(columns="rmse")
-    table = error_table(predictions).merge(intervals, on=KEYS)
+    table = compared_errors(predictions, LEVEL, seed)
     return table.merge(published.METRICS.assign(horizon=ALL), on=KEYS, how="left")
 
 
@@ -180,7 +161,7 @@ def _by_source(cohort: Cohort, predictions: pd.DataFrame) -> pd.DataFrame:
     if SOURCE not in cohort.patients or not 1 < cohort.patients[SOURCE].nunique() <= MOST_GROUPS:
         return pd.DataFrame()
     tables = [
-        _overall(error_table(rows)).assign(source=source, patients=patients)
+        overall(error_table(rows)).assign(source=source, patients=patients)
         for source, rows in predictions.groupby(predictions["patient_id"].map(cohort.patients[SOURCE]))
         if (patients := rows["patient_id"].nunique()) >= SMALLEST_GROUP
     ]
@@ -190,7 +171,7 @@ def _by_source(cohort: Cohort, predictions: pd.DataFrame) -> pd.DataFrame:
 def _comparisons(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
     rows = []
     for model, reference in QUESTIONS:
-        table = _overall(compare_rmse(predictions[predictions["model"].isin([model, reference])], reference, seed))
+        table = overall(compare_rmse(predictions[predictions["model"].isin([model, reference])], reference, seed))
         table = table.set_index("model")
         figures = table.loc[model, ["rmse", "difference", "difference_lower", "difference_upper"]]
         rows.append({"model": model, "reference": reference, "reference_rmse": table.loc[reference, "rmse"], **figures})
@@ -205,6 +186,9 @@ def _answer(row: pd.Series) -> str:
 
 
 def _parameters(networks: dict[str, Params]) -> pd.DataFrame:
+    from pdforecast.engines import kan  # these load Numba and JAX
+    from pdforecast.engines.recurrent import training as recurrent
+
     counts = {LSTM: list(recurrent.parameter_counts(networks[LSTM]).values()), KAN: kan.parameter_counts(networks[KAN])}
     rows = [
         (model, *layer, ours)

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import STALE_MONTHS
 from pdforecast.data.lookup import patient_row
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.question import Question
-from pdforecast.pages.blocks import Block, Chart, Facts, Note, Table
-from pdforecast.pages.page import Page, Section
+from pdforecast.forecasting.options import Question
+from pdforecast.pages.blocks import Block, Chart, Facts, Note, Section, Table
+from pdforecast.pages.page import Page
 from pdforecast.pages.wording import model_facts, provenance
 from pdforecast.prose import counted, listing
 from pdforecast.scale import LABELS, MOTOR, PARTS
@@ -42,22 +42,10 @@ class PatientPicker(Block):
         return [self.chart]
 
 
-def patient_page(
-    cohort: Cohort,
-    forecasts: pd.DataFrame,
-    forecaster: Forecaster,
-    level: float = 0.9,
-    *,
-    state: str | None = None,
-    thresholds: Mapping[str, float] | None = None,
-    patient: str | None = None,
-) -> Page:
-    """The page for what `forecaster.forecast` gave with this `level`, `state` and `thresholds`.
-
-    It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart.
-    """
-    question = Question.of(_spread(sorted(forecasts["horizon"].unique()), MOST_DRAWN), level, state, thresholds)
-    rows = forecasts[forecasts["horizon"].isin(question.horizons)]
+def patient_page(forecaster: Forecaster, cohort: Cohort, question: Question, patient: str | None) -> Page:
+    """It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart."""
+    question = replace(question, horizons=_spread(question.horizons, MOST_DRAWN))
+    rows = forecaster.answer(cohort, question)
     outcome = main_outcome(forecaster, cohort)
     horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
     chance = rows.loc[(rows["outcome"] == outcome) & (rows["horizon"] == horizon), "p_worse"].to_numpy()
@@ -90,7 +78,7 @@ def _verdict(chance: Floats, outcome: str, horizon: float, question: Question) -
     known, part = chance[~np.isnan(chance)], LABELS[outcome]
     likely = (
         f"For {np.sum(known >= 0.5):,} of {counted(len(known), 'patient')}, {part} is more likely than not to be "
-        f"at least {question.thresholds[outcome]:g} points worse {horizon:g} months after the last visit."
+        f"at least {question.points[outcome]:g} points worse {horizon:g} months after the last visit."
     )
     unknown = f"For {counted(len(chance) - len(known), 'patient')} there is no {part} score to measure worsening from."
     return " ".join([likely] * bool(len(known)) + [unknown] * (len(known) < len(chance)))
@@ -101,14 +89,14 @@ def _picker(
 ) -> PatientPicker:
     ids, chosen, outcomes = cohort.patients.index, opening["patient"], forecaster.outcomes
     inner_level = 0.5 if question.level > 0.5 else question.level / 2
-    inner = forecaster.forecast(cohort, question.horizons, inner_level, question.state.name if question.state else None)
-    tables = {"history": history_rows(cohort), "fan": fan_rows(cohort, rows, inner, question.thresholds)}
+    inner = forecaster.answer(cohort, replace(question, level=inner_level))
+    tables = {"history": history_rows(cohort), "fan": fan_rows(cohort, rows, inner, question.points)}
     chart = fan_chart(outcomes, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
     data = {
         "tables": {name: _by_patient(table, len(ids)) for name, table in tables.items()},
         "summaries": _summaries(cohort),
         "notes": _notes(rows, ids),
-        "outcomes": [{"label": LABELS[name], "threshold": question.thresholds[name]} for name in outcomes],
+        "outcomes": [{"label": LABELS[name], "threshold": question.points[name]} for name in outcomes],
         "horizons": question.horizons,
         "tabulated": _spread(question.horizons, MOST_TABULATED),
         "level": f"{100 * question.level:g}%",
@@ -172,7 +160,7 @@ def _caution(text: str, places: list[tuple[str, str]], all_outcomes: int, all_ho
 def _examination(question: Question) -> str:
     if question.state:
         return (
-            f"Part III is forecast for an examination in the {question.state.name} state, and its last "
+            f"Part III is forecast for an examination in the {question.state.upper()} state, and its last "
             f"score is the latest in that state within {STALE_MONTHS:g} months, or else the latest in any."
         )
     return "Part III is forecast for whichever medication state the next examination is in."

@@ -4,14 +4,12 @@ import altair as alt
 import pandas as pd
 
 from pdforecast.models.paper.skew import SKEWED, TRANSFORMS
-from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Table
+from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import layered, lines, panels
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.wording import by_part, number, p_value, provenance
 from pdforecast.scale import LABELS
-from pdforecast.studies.eligibility import LEAST_MOTOR
-from pdforecast.studies.evaluation.subgroups import SMALLEST_GROUP
-from pdforecast.studies.paper import published
+from pdforecast.studies.options import LEAST_MOTOR, SMALLEST_GROUP
 from pdforecast.studies.profile.columns import skewness_column
 from pdforecast.studies.profile.study import Profile
 
@@ -27,18 +25,14 @@ def profile_page(profile: Profile) -> Page:
     return Page("Cohort profile", profile.verdict, sections, profile.cohort.simulated)
 
 
-def share_figures(profile: Profile) -> KeyFigures:
+def share_figures(profile: Profile, beside_absent: str = "", beside_skewed: str = "") -> KeyFigures:
     shares, cohort = profile.shares, profile.cohort
-    absent = KeyFigure(
-        number(shares.absent_values, ".1%"), "of assay values absent", f"the paper: {published.MISSING_SHARE:.1%}"
-    )
+    absent = KeyFigure(number(shares.absent_values, ".1%"), "of assay values absent", beside_absent)
     return KeyFigures(
         KeyFigure(f"{len(cohort.patients):,}", "patients", f"{len(cohort.visits):,} visits"),
         KeyFigure(f"{shares.missing_scores:.1%}", "of scores missing"),
         *([absent] if len(cohort.assays) else []),
-        KeyFigure(
-            f"{shares.skewed_columns:.1%}", "of numeric columns skewed", f"the paper: {published.SKEWED_SHARE:.2%}"
-        ),
+        KeyFigure(f"{shares.skewed_columns:.1%}", "of numeric columns skewed", beside_skewed),
     )
 
 

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from pdforecast.pages.page import Page
-from pdforecast.studies.profile.study import Profile
+from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.studies.profile.study import Profile, profile_cohort
 from pdforecast.studies.report import Report
 
 
@@ -15,6 +16,14 @@ class ProfileReport(Report, Profile):
         return {f"{name}.csv": getattr(self, name) for name in names}
 
     def page(self) -> Page:
-        from pdforecast.studies.profile.page import profile_page  # this loads Altair
+        from pdforecast.studies.profile.page import profile_page
 
         return profile_page(self)
+
+
+def profile(data: CohortSource) -> ProfileReport:
+    """Describe a cohort: columns, gaps, skew, visit schedule, follow-up, trajectories and probable controls.
+
+    The result shows its page in a notebook, and `save(folder)` writes the page and its tables.
+    """
+    return ProfileReport.of(profile_cohort(as_cohort(data)))

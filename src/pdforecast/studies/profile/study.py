@@ -14,8 +14,8 @@ from pdforecast.errors import InputError
 from pdforecast.models.paper.skew import SKEWED, skewness
 from pdforecast.prose import listing
 from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
-from pdforecast.studies.eligibility import LEAST_MOTOR, Eligibility
-from pdforecast.studies.evaluation.subgroups import MOST_GROUPS, SMALLEST_GROUP
+from pdforecast.studies.eligibility import Eligibility
+from pdforecast.studies.options import LEAST_MOTOR, MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.studies.profile.columns import skew_row, treatments
 
 MOST_BARS = 120

@@ -9,7 +9,7 @@ import pandas as pd
 from pdforecast.arrays import Floats
 from pdforecast.data.splits import random_stream
 from pdforecast.studies.metrics import RESAMPLES
-from pdforecast.studies.trial.options import Protocol
+from pdforecast.studies.trial.options import TrialOptions
 from pdforecast.studies.trial.power import FEWEST_PER_ARM, completers_needed, power_at
 
 UNADJUSTED, BASELINE_ADJUSTED, FORECAST_ADJUSTED, ENRICHED = "unadjusted", "baseline", "forecast", "enriched"
@@ -29,25 +29,25 @@ def four_designs(enrich: float) -> list[Design]:
     return [Design(UNADJUSTED, 0), REFERENCE, Design(FORECAST_ADJUSTED, 2), Design(ENRICHED, 2, enrich)]
 
 
-def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], protocol: Protocol, seed: int) -> pd.DataFrame:
+def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], options: TrialOptions) -> pd.DataFrame:
     """A row per design. Intervals are 95%, from resampling patients; savings are against `REFERENCE`."""
-    rng, count = random_stream(seed, "trial bootstrap"), len(entrants)
+    rng, count = random_stream(options.seed, "trial bootstrap"), len(entrants)
     order = np.argsort(-entrants["predicted_rise"].to_numpy(), kind="stable")
     values = entrants[list(VARIABLES)].to_numpy()[order]
     copies = np.vstack([np.ones(count), rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)])
-    reference = _size(values, copies, REFERENCE, protocol)["per_arm"]
-    return pd.DataFrame([_row(design, _size(values, copies, design, protocol), reference) for design in designs])
+    reference = _size(values, copies, REFERENCE, options)["per_arm"]
+    return pd.DataFrame([_row(design, _size(values, copies, design, options), reference) for design in designs])
 
 
-def power_curves(sizes: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
+def power_curves(sizes: pd.DataFrame, options: TrialOptions) -> pd.DataFrame:
     """Power against patients randomised per arm, for each design that has progression to slow."""
     sizes = sizes[np.isfinite(sizes["per_arm"])]
-    fewest = np.ceil(FEWEST_PER_ARM / (1 - protocol.dropout))
+    fewest = np.ceil(FEWEST_PER_ARM / (1 - options.dropout))
     per_arm = np.unique(np.linspace(fewest, 1.6 * sizes["per_arm"].iloc[:3].max(), 80).round())
     curves = [
         pd.DataFrame({"design": row.design, "per_arm": per_arm}).assign(
             power=power_at(
-                per_arm * (1 - protocol.dropout), row.difference / row.residual_sd, protocol.alpha, row.covariates
+                per_arm * (1 - options.dropout), row.difference / row.residual_sd, options.alpha, row.covariates
             )
         )
         for row in sizes.itertuples()
@@ -55,16 +55,16 @@ def power_curves(sizes: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
     return pd.concat(curves, ignore_index=True)
 
 
-def _size(values: Floats, copies: Floats, design: Design, protocol: Protocol) -> dict[str, Floats]:
+def _size(values: Floats, copies: Floats, design: Design, options: TrialOptions) -> dict[str, Floats]:
     """Each figure for each row of `copies`, which says how often a resample holds each patient."""
     patients = round(design.share * len(values))
     taken = (patients - (copies.cumsum(axis=1) - copies)).clip(0, copies)
     mean, spread = _regress(values[:, : 1 + design.covariates], taken / patients)
     residual_sd = np.sqrt(spread.clip(min=1e-12) * patients / (patients - 1 - design.covariates))
-    difference = protocol.slowing * mean
-    completers = completers_needed(difference / residual_sd, protocol.power, protocol.alpha, design.covariates)
+    difference = options.slowing * mean
+    completers = completers_needed(difference / residual_sd, options.power, options.alpha, design.covariates)
     return {
-        "per_arm": np.ceil(completers / (1 - protocol.dropout) - 1e-9),
+        "per_arm": np.ceil(completers / (1 - options.dropout) - 1e-9),
         "completers": completers,
         "mean_change": mean,
         "difference": difference,

@@ -15,27 +15,26 @@ from pdforecast.errors import InputError
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.omissions import usual_gap
-from pdforecast.studies.trial.options import ANY, NOT_ON, Protocol
+from pdforecast.studies.trial.endpoint import Endpoint, parse_endpoint
+from pdforecast.studies.trial.options import ANY, NOT_ON, TrialOptions
 
 FEWEST_ENTRANTS = 30
 
 
-def settle_state(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> Protocol:
+def settle_endpoint(cohort: Cohort, options: TrialOptions, eligibility: Eligibility) -> Endpoint:
     """Unless told otherwise, leave out ON examinations, which mask progression, if enough patients remain."""
-    if protocol.state:
-        return protocol
-    unmasked = replace(protocol, state=NOT_ON)
-    enough = len(_entry_visits(cohort, unmasked, eligibility)[0]) >= FEWEST_ENTRANTS
-    return unmasked if enough else replace(protocol, state=ANY)
+    endpoint = Endpoint(parse_endpoint(options.endpoint), (options.state or NOT_ON).lower())
+    enough = len(_entry_visits(cohort, endpoint, options.months, eligibility)[0]) >= FEWEST_ENTRANTS
+    return endpoint if options.state or enough else replace(endpoint, state=ANY)
 
 
-def enrol(cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: str, seed: int) -> pd.DataFrame:
+def enrol(cohort: Cohort, endpoint: Endpoint, options: TrialOptions, eligibility: Eligibility) -> pd.DataFrame:
     """A row per patient, entered at the first eligible visit with the endpoint then and at the end."""
-    origins, final = _entry_visits(cohort, protocol, eligibility)
-    _require_enough(len(origins), cohort, protocol, eligibility)
-    past, baseline = History(cohort, origins), protocol.measure(cohort.visits)[origins]
-    _require_progression(final - baseline, protocol)
-    forecast, rise = _forecast(cohort, origins, protocol, model, seed)
+    origins, final = _entry_visits(cohort, endpoint, options.months, eligibility)
+    _require_enough(len(origins), cohort, endpoint, options.months, eligibility)
+    past, baseline = History(cohort, origins), endpoint.measure(cohort.visits)[origins]
+    _require_progression(final - baseline, endpoint, options.months)
+    forecast, rise = _forecast(cohort, origins, endpoint, options)
     table = {
         "patient_id": cohort.patients.index[past.patient],
         "entry_month": past.month,
@@ -46,53 +45,55 @@ def enrol(cohort: Cohort, protocol: Protocol, eligibility: Eligibility, model: s
         "predicted_rise": rise,
     }
     # Shuffled, because enrichment takes the first of a tie, and ids often follow site or date.
-    return pd.DataFrame(table).sample(frac=1, random_state=random_stream(seed, "ties"), ignore_index=True)
+    return pd.DataFrame(table).sample(frac=1, random_state=random_stream(options.seed, "ties"), ignore_index=True)
 
 
-def _entry_visits(cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> tuple[Ints, Floats]:
+def _entry_visits(cohort: Cohort, endpoint: Endpoint, months: float, eligibility: Eligibility) -> tuple[Ints, Floats]:
     """The entry visits, and the endpoint at the end of the trial."""
-    endpoint, eligible = protocol.measure(cohort.visits), eligibility.visits(cohort)
-    measured = np.flatnonzero(np.isfinite(endpoint))
-    visits = replace(cohort.visits, scores=endpoint[:, None]).take(measured)
-    pairs = horizon_pairs(replace(cohort, visits=visits), [protocol.months])
+    scores, eligible = endpoint.measure(cohort.visits), eligibility.visits(cohort)
+    measured = np.flatnonzero(np.isfinite(scores))
+    visits = replace(cohort.visits, scores=scores[:, None]).take(measured)
+    pairs = horizon_pairs(replace(cohort, visits=visits), [months])
     pairs = pairs.take(eligible[measured[pairs.past.origins]])
     pairs = pairs.take(np.unique(pairs.past.patient, return_index=True)[1])
     return measured[pairs.past.origins], pairs.later.scores[:, 0]
 
 
-def _forecast(cohort: Cohort, origins: Ints, protocol: Protocol, model: str, seed: int) -> list[Floats]:
+def _forecast(cohort: Cohort, origins: Ints, endpoint: Endpoint, options: TrialOptions) -> list[Floats]:
     """Out-of-fold forecasts of the endpoint at the end, and of its rise from soon after entry.
 
     A rise from the observed baseline would favour patients who were examined on a good day. Their scores
     rebound, but no drug slows that.
     """
     twice = np.tile(origins, 2)
-    months = np.repeat([min(TRAINING_GAPS[0], protocol.months / 2), protocol.months], len(origins))
-    forecast, fold = out_of_fold(cohort, model, seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice)))
-    soon, end = np.split(protocol.total(forecast), 2)
+    months = np.repeat([min(TRAINING_GAPS[0], options.months / 2), options.months], len(origins))
+    forecast, fold = out_of_fold(
+        cohort, options.model, options.seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
+    )
+    soon, end = np.split(endpoint.total(forecast), 2)
     # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
     rise = pd.Series(end - soon)
     rise += rise.median() - rise.groupby(fold[: len(origins)]).transform("median")
     return [end, rise.round(9).to_numpy()]  # rounding errors must break no ties
 
 
-def _require_enough(count: int, cohort: Cohort, protocol: Protocol, eligibility: Eligibility) -> None:
-    if np.isnan(protocol.measure(cohort.visits)).all():
-        raise InputError(f"No visit has {protocol.endpoint}. Choose an endpoint and state that the cohort records.")
+def _require_enough(count: int, cohort: Cohort, endpoint: Endpoint, months: float, eligibility: Eligibility) -> None:
+    if np.isnan(endpoint.measure(cohort.visits)).all():
+        raise InputError(f"No visit has {endpoint}. Choose an endpoint and state that the cohort records.")
     if count < FEWEST_ENTRANTS:
         raise InputError(
-            f"{count} eligible patients have {protocol.endpoint} at two visits "
-            f"{protocol.months:g} ± {match_window(protocol.months):g} months apart, but {FEWEST_ENTRANTS} are needed. "
+            f"{count} eligible patients have {endpoint} at two visits "
+            f"{months:g} ± {match_window(months):g} months apart, but {FEWEST_ENTRANTS} are needed. "
             f"Entry: {eligibility.describe(cohort)}. {usual_gap(cohort)} "
             "Choose months that suit the visit schedule, another endpoint or state, or looser criteria."
         )
 
 
-def _require_progression(change: Floats, protocol: Protocol) -> None:
+def _require_progression(change: Floats, endpoint: Endpoint, months: float) -> None:
     mean, margin = change.mean(), t.isf(0.025, len(change) - 1) * change.std(ddof=1) / np.sqrt(len(change))
     if mean - margin <= 0:
         raise InputError(
-            f"{protocol.endpoint} does not clearly progress in this cohort: over {protocol.months:g} months "
+            f"{endpoint} does not clearly progress in this cohort: over {months:g} months "
             f"it changes by {mean:+.2f} points (95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
             f"in {len(change):,} patients, so there is nothing to slow. "
             "Try more months, or another endpoint or state."

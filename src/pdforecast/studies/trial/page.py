@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Table
+from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Section, Table
 from pdforecast.pages.charts import lines, panels
-from pdforecast.pages.page import Page, Section
+from pdforecast.pages.page import Page
 from pdforecast.pages.wording import MISSING, number, provenance
 from pdforecast.studies.trial.designs import BASELINE_ADJUSTED, ENRICHED, FORECAST_ADJUSTED, UNADJUSTED
 from pdforecast.studies.trial.study import TrialDesign
@@ -43,7 +43,7 @@ def _sizes(design: TrialDesign) -> Section:
         for row in design.sizes.itertuples()
     ]
     caption = (
-        f"Sizes allow for {100 * design.protocol.dropout:g}% dropout. Savings are against the "
+        f"Sizes allow for {100 * design.options.dropout:g}% dropout. Savings are against the "
         "baseline-adjusted design, the usual analysis. The last two designs adjust for both the baseline "
         "score and the forecast. Those to screen already meet the entry criteria, and fill both arms."
     )
@@ -55,7 +55,7 @@ def _power(design: TrialDesign) -> Section:
     curves = design.power.assign(design=design.power["design"].map(DESIGN_LABELS))
     titles = ("Patients randomised per arm", "Power")
     chart = lines(
-        curves, "per_arm", "power", *titles, colour="design", reference=design.protocol.power, zero=True, spec=".0%"
+        curves, "per_arm", "power", *titles, colour="design", reference=design.options.power, zero=True, spec=".0%"
     )
     caption = "The level line is the power asked for. Curves that overlap are designs that need as many patients."
     return Section("Power", Chart("power", "Power by size of trial", chart, caption))
@@ -98,7 +98,7 @@ def _basis(design: TrialDesign) -> Section:
     table = design.sizes.replace({"design": DESIGN_LABELS})[list(names)].rename(columns=names)
     return Section(
         "What the sizes rest on",
-        Table(table, caption=f"In points of {design.protocol.endpoint}."),
+        Table(table, caption=f"In points of {design.endpoint}."),
         Bullets(
             f"{len(design.entrants):,} of the cohort’s {len(design.cohort.patients):,} patients were "
             "eligible and had the endpoint at both ends. They stand in for the placebo arm, "
@@ -112,15 +112,15 @@ def _basis(design: TrialDesign) -> Section:
 
 
 def _methods(design: TrialDesign) -> Section:
-    protocol = design.protocol
+    options = design.options
     facts = {
-        "Endpoint": f"Change in {protocol.endpoint} over {protocol.months:g} months",
+        "Endpoint": f"Change in {design.endpoint} over {options.months:g} months",
         "Entry": f"Each patient’s first eligible visit; {design.eligibility.describe(design.cohort)}",
-        "Test": f"t-test or ANCOVA with equal arms, two-sided at alpha {protocol.alpha:g}",
-        "Forecast": f"The {design.model} model on clinical data, fitted without the patient in question",
+        "Test": f"t-test or ANCOVA with equal arms, two-sided at alpha {options.alpha:g}",
+        "Forecast": f"The {options.model} model on clinical data, fitted without the patient in question",
         "Fast progressors": "Ranked by the forecast’s own rise, so a luckily low baseline does not count",
         "Intervals": "Percentiles over resamples of the patients, with the forecasts held fixed",
-        "Seed": str(design.seed),
+        "Seed": str(options.seed),
     }
     return Section("Methods", Facts(facts | provenance(design.cohort)))
 

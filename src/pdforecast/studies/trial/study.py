@@ -7,7 +7,6 @@ import pandas as pd
 
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
-from pdforecast.forecasting.training import ENSEMBLE, members_of
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.trial.designs import (
     BASELINE_ADJUSTED,
@@ -18,8 +17,9 @@ from pdforecast.studies.trial.designs import (
     power_curves,
     size_designs,
 )
-from pdforecast.studies.trial.entrants import enrol, settle_state
-from pdforecast.studies.trial.options import Protocol
+from pdforecast.studies.trial.endpoint import Endpoint
+from pdforecast.studies.trial.entrants import enrol, settle_endpoint
+from pdforecast.studies.trial.options import TrialOptions
 
 FEWEST_ENRICHED = 15
 LITTLE = 0.1  # a smaller share of patients saved hardly changes a trial
@@ -28,26 +28,27 @@ LITTLE = 0.1  # a smaller share of patients saved hardly changes a trial
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialDesign:
     cohort: Cohort
-    protocol: Protocol
+    options: TrialOptions
+    endpoint: Endpoint
     eligibility: Eligibility
     sizes: pd.DataFrame  # a row per design; a size is infinite where its patients do not progress
     power: pd.DataFrame  # by design and patients per arm
     enrichment: pd.DataFrame  # as `sizes`, for each share of patients taken
     entrants: pd.DataFrame  # a row per patient behind the estimates
-    model: str
-    seed: int
 
     @property
     def verdict(self) -> str:
-        protocol, sizes = self.protocol, self.sizes.set_index("design")
+        options, sizes = self.options, self.sizes.set_index("design")
         usual = sizes.loc[BASELINE_ADJUSTED]
         upper = f"{usual['per_arm_upper']:,.0f}" if np.isfinite(usual["per_arm_upper"]) else "no limit"
         return (
-            f"To detect {100 * protocol.slowing:g}% slowing of {protocol.endpoint} "
-            f"over {protocol.months:g} months with {100 * protocol.power:g}% power, "
-            f"a baseline-adjusted trial needs {usual['per_arm']:,.0f} patients per arm "
+            f"To detect {100 * options.slowing:g}% slowing of {self.endpoint} "
+            f"over {options.months:g} months with {100 * options.power:g}% power, "
+            f"a baseline-adjusted trial needs "
+            f"{usual['per_arm']:,.0f} patients per arm "
             f"(95% interval {usual['per_arm_lower']:,.0f} to {upper}). "
-            f"{_describe_adjusting(sizes.loc[FORECAST_ADJUSTED])} {self._describe_enriching(sizes.loc[ENRICHED], usual)}"
+            f"{_describe_adjusting(sizes.loc[FORECAST_ADJUSTED])} "
+            f"{self._describe_enriching(sizes.loc[ENRICHED], usual)}"
         )
 
     @property
@@ -58,7 +59,7 @@ class TrialDesign:
     def _describe_enriching(self, row: pd.Series, usual: pd.Series) -> str:
         rise = self.entrants["predicted_rise"]
         if (rise == rise.median()).mean() > 0.5:
-            return f"The {self.model} model gives most patients the same rise, so it enriches at random."
+            return f"The {self.options.model} model gives most patients the same rise, so it enriches at random."
         chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
         if not np.isfinite(row["per_arm"]):
             return f"Enrichment fails: {chosen} did not progress."
@@ -69,23 +70,21 @@ class TrialDesign:
         return f"Doing so in only {chosen} {_describe_saving(row)}: {counts}."
 
 
-def design_trial(
-    cohort: Cohort, protocol: Protocol, eligibility: Eligibility, *, model: str = ENSEMBLE, seed: int = 0
-) -> TrialDesign:
-    members_of(model)
-    protocol = settle_state(cohort, protocol, eligibility)
-    entrants = enrol(cohort, protocol, eligibility, model, seed)
+def design_trial(cohort: Cohort, options: TrialOptions) -> TrialDesign:
+    eligibility = Eligibility.parse(options.entry, options.min_motor)
+    endpoint = settle_endpoint(cohort, options, eligibility)
+    entrants = enrol(cohort, endpoint, options, eligibility)
     least = FEWEST_ENRICHED / len(entrants)
-    if protocol.enrich < least:
+    if options.enrich < least:
         raise InputError(
-            f"enrich is {protocol.enrich:g}, which leaves fewer than {FEWEST_ENRICHED} of the "
+            f"enrich is {options.enrich:g}, which leaves fewer than {FEWEST_ENRICHED} of the "
             f"{len(entrants)} entrants to estimate from. Give {np.ceil(100 * least) / 100:g} or more."
         )
-    sizes = size_designs(entrants, four_designs(protocol.enrich), protocol, seed)
+    sizes = size_designs(entrants, four_designs(options.enrich), options)
     shares = [Design(ENRICHED, 2, tenths / 10) for tenths in range(2, 11) if tenths / 10 >= least]
-    enrichment = size_designs(entrants, shares, protocol, seed)
-    curves = power_curves(sizes, protocol)
-    return TrialDesign(cohort, protocol, eligibility, sizes, curves, enrichment, entrants, model, seed)
+    enrichment = size_designs(entrants, shares, options)
+    curves = power_curves(sizes, options)
+    return TrialDesign(cohort, options, endpoint, eligibility, sizes, curves, enrichment, entrants)
 
 
 def _describe_adjusting(row: pd.Series) -> str:

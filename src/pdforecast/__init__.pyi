@@ -1,0 +1,17 @@
+from .data.cohort import Cohort as Cohort
+from .data.simulation import simulate_cohort as simulate_cohort
+from .errors import InputError as InputError
+from .forecasting.forecaster import Forecaster as Forecaster
+from .forecasting.forecaster import load as load
+from .forecasting.training import fit as fit
+from .parallel import workers as workers
+from .readers import read_cohort as read_cohort
+from .readers.conversion import convert as convert
+from .studies.biomarkers.report import biomarkers as biomarkers
+from .studies.demo import demo as demo
+from .studies.evaluation.report import evaluate as evaluate
+from .studies.explanation.report import explain as explain
+from .studies.paper.report import reproduce as reproduce
+from .studies.patients.report import patient_report as patient_report
+from .studies.profile.report import profile as profile
+from .studies.trial.report import trial as trial

@@ -1,0 +1,89 @@
+"""The commands that run a study and write its report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pdforecast
+from pdforecast.cli.app import Charts, Data, Folder, Force, ModelFile, app
+from pdforecast.cli.options import Workers, expanding
+from pdforecast.cli.reading import Reader
+from pdforecast.cli.terminal import show, show_written, working
+from pdforecast.studies.biomarkers.options import BiomarkerOptions
+from pdforecast.studies.evaluation.options import EvaluationOptions
+from pdforecast.studies.explanation.options import ExplanationOptions
+from pdforecast.studies.paper.options import PaperOptions
+from pdforecast.studies.trial.options import TrialOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Workers):
+    output: Folder
+    charts: Charts = None
+    force: Force = False
+
+    def __call__(self, study: Callable[[], Any], **saving: Any) -> None:
+        from pdforecast.studies.report import check_destination
+
+        check_destination(self.output, self.charts, self.force)
+        with working(self):
+            report = study()
+        written = report.save(self.output, self.charts, force=self.force, **saving)
+        show(*report.brief())
+        show_written(*written)
+
+
+@app.command()
+@expanding
+def evaluate(
+    data: Data,
+    options: EvaluationOptions,
+    run: Run,
+    read: Reader,
+    test: Annotated[Path | None, typer.Option(metavar="DATA", help="Score on this cohort in place of folds.")] = None,
+    ids: Annotated[bool, typer.Option("--ids", help="List the largest misses by patient id in the report.")] = False,
+) -> None:
+    """Score models on patients that they never saw, beside the last score."""
+    cohort = read(data)
+    options = replace(options, test=read(test, list(cohort.covariates)) if test else None)
+    run(lambda: pdforecast.evaluate(cohort, **vars(options)), ids=ids)
+
+
+@app.command()
+@expanding
+def explain(model: ModelFile, data: Data, options: ExplanationOptions, run: Run, read: Reader) -> None:
+    """Show what a model's forecasts rest on, and a KAN's learnt curves."""
+    forecaster = pdforecast.load(model)
+    cohort = read(data, forecaster.covariates)
+    run(lambda: replace(pdforecast.explain(forecaster, cohort, **vars(options)), model_file=model))
+
+
+@app.command()
+@expanding
+def profile(data: Data, run: Run, read: Reader) -> None:
+    """Describe a cohort: gaps, skew, visit schedule, dropout, trajectories and probable controls."""
+    run(lambda: pdforecast.profile(read(data)))
+
+
+@app.command()
+@expanding
+def reproduce(data: Data, options: PaperOptions, run: Run, read: Reader) -> None:
+    """Repeat the paper's study of a KAN against an LSTM, beside its published figures."""
+    run(lambda: pdforecast.reproduce(read(data), **vars(options)))
+
+
+@app.command()
+@expanding
+def biomarkers(data: Data, options: BiomarkerOptions, run: Run, read: Reader) -> None:
+    """Find the analytes that go with severity or progression, and judge whether assays improve forecasts."""
+    run(lambda: pdforecast.biomarkers(read(data), **vars(options)))
+
+
+@app.command()
+@expanding
+def trial(data: Data, options: TrialOptions, run: Run, read: Reader) -> None:
+    """Work out the patients that a trial needs per arm, and how many a forecast would save."""
+    run(lambda: pdforecast.trial(read(data), **vars(options)))

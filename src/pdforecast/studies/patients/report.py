@@ -1,0 +1,26 @@
+"""The public function of the patient view."""
+
+from collections.abc import Mapping, Sequence
+
+from pdforecast.forecasting.forecaster import Forecaster, load
+from pdforecast.forecasting.options import HORIZONS, LEVEL, Question
+from pdforecast.output.kinds import Destination
+from pdforecast.pages.page import Page
+from pdforecast.readers import CohortSource, as_cohort
+
+
+def patient_report(
+    model: Forecaster | Destination,
+    data: CohortSource,
+    horizons: Sequence[float] = HORIZONS,
+    level: float = LEVEL,
+    state: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    patient: str | None = None,
+) -> Page:
+    """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
+    from pdforecast.studies.patients.page import patient_page
+
+    forecaster = model if isinstance(model, Forecaster) else load(model)
+    question = Question(horizons, level, state, thresholds)
+    return patient_page(forecaster, as_cohort(data, forecaster.covariates), question, patient)
