@@ -1,7 +1,7 @@
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
 
 from pdforecast import InputError
@@ -9,7 +9,7 @@ from pdforecast.arrays import nest
 from pdforecast.engines import kan
 from pdforecast.engines.kan.training import initial_params
 from pdforecast.engines.least_squares import apply_ridge, solve_ridge
-from pdforecast.engines.trees import flatten_booster, predict_trees
+from pdforecast.engines.trees import boost, flatten, predict_trees
 from pdforecast.features.covariates import covariate_labels, encode_covariates, fit_covariates
 from pdforecast.models.kan import side_by_side
 from pdforecast.scale import PARTS
@@ -30,19 +30,10 @@ def for_every_part(trees):
     return {name: array for part in PARTS for name, array in nest(part, trees).items()}
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}, {"min_gain_to_split": 1e9}]
-)
-def test_flattened_trees_agree_with_lightgbm(options):
-    booster = lightgbm.train({"verbosity": -1, "num_threads": 1} | options, lightgbm.Dataset(X, Y), 20)
-    state = for_every_part(flatten_booster(booster.model_to_string()))
-    assert predict_trees(state, 2 * X)[:, 0] == pytest.approx(booster.predict(2 * X))
-
-
 @pytest.mark.parametrize(("name", "value"), [("children", 0), ("children", 10**6), ("feature", 5), ("roots", -1)])
 def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value):
-    trees = flatten_booster(lightgbm.train({"verbosity": -1}, lightgbm.Dataset(X, Y), 2).model_to_string())
-    trees[name][0] = value
+    trees = flatten(RandomForestRegressor(2, random_state=0).fit(X, Y).estimators_, 1)
+    trees[name][1] = value
     with pytest.raises(ValueError, match="points outside"):
         predict_trees(for_every_part(trees), X)
 
@@ -70,3 +61,19 @@ def test_covariates_keep_numbers_and_common_levels():
 def test_a_covariate_coded_another_way_is_refused():
     with pytest.raises(InputError, match=r"sex holds 1.*learnt it as text"):
         encode_covariates(fit_covariates(COVARIATES), pd.DataFrame({"sex": [1.0]}))
+
+
+@pytest.mark.parametrize(
+    "forest", [RandomForestRegressor(9), ExtraTreesRegressor(9), ExtraTreesRegressor(9, ccp_alpha=99)]
+)
+def test_flattened_trees_agree_with_scikit_learn(forest):
+    params = for_every_part(flatten(forest.set_params(random_state=0).fit(X, Y).estimators_, 1 / 9, 5))
+    assert predict_trees(params, 2 * X)[:, 0] == pytest.approx(5 + forest.predict(2 * X))
+
+
+def test_boosting_finds_a_curve_under_noise():
+    options = {"rounds": 80, "learning_rate": 0.1, "subsample": 0.5, "min_samples_leaf": 10}
+    params = for_every_part(boost(X.astype("f4"), Y, rng=np.random.default_rng(0), **options))
+    new = np.random.default_rng(1).normal(size=(500, 5))
+    truth = new[:, 0] ** 2 + new[:, 1]
+    assert np.mean((predict_trees(params, new)[:, 0] - truth) ** 2) < 0.35 * truth.var()

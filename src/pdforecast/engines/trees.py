@@ -1,8 +1,9 @@
-"""Tree ensembles: grown by LightGBM, then kept and evaluated as plain arrays.
+"""Tree ensembles: grown by scikit-learn, then kept and evaluated as plain arrays.
 
-A model file thus never reaches a native parser, and forecasting need not wait for LightGBM to load.
+A model file thus needs no pickle, and forecasting need not wait for scikit-learn to load.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,68 @@ from pdforecast.engines.compiling import entry_point
 from pdforecast.progress import raise_if_cancelled
 from pdforecast.scale import PARTS
 
-_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 
-
-def fit_trees(features: Floats, targets: Floats, parameters: dict[str, Any], rounds: int, rng: Generator) -> Params:
-    """One ensemble for each part, on the rows where its target is known. Features must be finite."""
+def fit_trees(features: Floats, targets: Floats, grow: Callable[[Floats, Floats], Params]) -> Params:
+    """One ensemble for each column of targets, on the rows where it is known. Features must be finite."""
     params: Params = {}
-    for part, target in zip(PARTS, targets.T, strict=True):
+    for column, target in zip(PARTS, targets.T, strict=True):
         known = ~np.isnan(target)
-        seeded = parameters | {"seed": int(rng.integers(2**31))}
-        params |= nest(part, _grow(features[known], target[known], seeded, rounds))
+        trees = grow(features[known].astype(np.float32), target[known]) if known.any() else flatten([], 0)
+        params |= nest(column, trees)
     return params
+
+
+def boost(
+    features: Floats,
+    target: Floats,
+    *,
+    rounds: int,
+    learning_rate: float,
+    subsample: float,
+    rng: Generator,
+    **shape: Any,
+) -> Params:
+    """Stochastic gradient boosting of extremely randomised trees, whose random cuts overfit less than the best ones."""
+    from sklearn.tree import ExtraTreeRegressor
+
+    random_state, by_column = np.random.RandomState(rng.integers(2**31)), np.asfortranarray(features)
+    residual, trees = target - target.mean(), []
+    for _ in range(rounds):
+        raise_if_cancelled()
+        drawn = rng.permutation(len(target)) < subsample * len(target)
+        tree = ExtraTreeRegressor(random_state=random_state, **shape)
+        trees.append(tree.fit(by_column, residual, drawn.astype(float), check_input=False))
+        residual = residual - learning_rate * tree.predict(features, check_input=False)
+    return flatten(trees, learning_rate, target.mean())
+
+
+def bag(features: Floats, target: Floats, *, trees: int, rows: int, rng: Generator, **shape: Any) -> Params:
+    """A random forest, each of whose trees sees half of the rows or at most `rows`."""
+    from sklearn.ensemble import RandomForestRegressor
+
+    raise_if_cancelled()
+    sample = min(rows, (len(target) + 1) // 2)
+    forest = RandomForestRegressor(trees, max_samples=sample, random_state=int(rng.integers(2**31)), **shape)
+    return flatten(forest.fit(features, target).estimators_, 1 / trees)
+
+
+def flatten(trees: Sequence[Any], weight: float, intercept: float = 0.0) -> Params:
+    """Number the nodes of all trees in one run. A leaf has feature -1, and its value where a split has its cut."""
+    tables = [np.array([[-1, intercept, 0, 0]]), *(_nodes(tree.tree_, weight) for tree in trees)]
+    sizes = [len(table) for table in tables]
+    roots, table = np.cumsum(sizes) - sizes, np.concatenate(tables)
+    return {
+        "roots": roots,
+        "feature": table[:, 0].astype(np.int32),
+        "value": table[:, 1].astype(float),
+        "children": (table[:, 2:] + np.repeat(roots, sizes)[:, None]).astype(np.int32),
+    }
+
+
+def _nodes(tree: Any, weight: float) -> Floats:
+    leaf = tree.children_left < 0
+    value = np.where(leaf, weight * tree.value.ravel(), tree.threshold)
+    return np.column_stack([np.where(leaf, -1, tree.feature), value, tree.children_left, tree.children_right])
 
 
 def predict_trees(params: Params, features: Floats) -> Floats:
@@ -32,50 +84,6 @@ def predict_trees(params: Params, features: Floats) -> Floats:
     for part, total in zip(PARTS, totals, strict=True):
         _add_leaves(features, *_checked(unnest(part, params), features), total)
     return totals.T
-
-
-def _grow(features: Floats, target: Floats, parameters: dict[str, Any], rounds: int) -> Params:
-    import lightgbm
-
-    if len(target) < 2 * parameters.get("min_data_in_leaf", 20) or not np.ptp(features, axis=0).any():
-        return _flatten([{"leaf_value": str(target.mean() if len(target) else 0.0)}], 1.0)
-    booster = lightgbm.train(
-        {"objective": "regression", "feature_pre_filter": False} | parameters | _REPEATABLE,
-        lightgbm.Dataset(features, target),
-        rounds,
-        callbacks=[lambda _: raise_if_cancelled()],
-    )
-    return flatten_booster(booster.model_to_string())
-
-
-def flatten_booster(text: str) -> Params:
-    """The trees of a model in LightGBM's text format."""
-    header, *blocks = text.partition("end of trees")[0].split("\nTree=")
-    trees = [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
-    return _flatten(trees, 1 / len(trees) if "average_output" in header else 1.0)
-
-
-def _flatten(trees: list[dict[str, str]], weight: float) -> Params:
-    """Number the nodes of all trees in one run. A leaf has feature -1, and its value where a split has its cut."""
-    nodes = [_nodes(tree, weight) for tree in trees]
-    sizes = [len(tree) for tree in nodes]
-    roots = np.cumsum(sizes) - sizes
-    table = np.concatenate(nodes)
-    return {
-        "roots": roots,
-        "feature": table[:, 0].astype(np.int32),
-        "value": table[:, 1].copy(),
-        "children": (table[:, 2:] + np.repeat(roots, sizes)[:, None]).astype(np.int32),
-    }
-
-
-def _nodes(tree: dict[str, str], weight: float) -> Floats:
-    keys = ("split_feature", "threshold", "left_child", "right_child")
-    splits = np.array([tree.get(key, "").split() for key in keys], dtype=float).T
-    children = splits[:, 2:]
-    splits[:, 2:] = np.where(children < 0, len(splits) - children - 1, children)  # leaf k is child -k - 1
-    values = weight * np.array(tree["leaf_value"].split(), dtype=float)
-    return np.vstack([splits, np.column_stack([np.full(len(values), -1), values, np.zeros((len(values), 2))])])
 
 
 def _checked(trees: Params, features: Floats) -> tuple[Ints, Ints, Floats, Ints]:

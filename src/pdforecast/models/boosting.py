@@ -1,6 +1,9 @@
 """Gradient-boosted trees that correct a mixed model."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +12,7 @@ from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.targets import training_pairs
-from pdforecast.engines.trees import fit_trees, predict_trees
+from pdforecast.engines.trees import boost, fit_trees, predict_trees
 from pdforecast.features.changes import MOST_PAIRS
 from pdforecast.features.lags import SUMMARIES, fit_features, lag_features
 from pdforecast.models.mixed import Mixed
@@ -26,25 +29,28 @@ class Boosting:
     a few hundred patients call for.
     """
 
-    rounds: int = 160
-    learning_rate: float = 0.03
+    rounds: int = 60
+    learning_rate: float = 0.06
     leaves: int = 16
     smallest_leaf: int = 100
+    subsample: float = 0.3  # of the pairs, that each tree sees
 
     def fit(self, train: Cohort, rng: Generator) -> Params:
         params = fit_features(train) | nest("mixed", _SMOOTHER.fit(train, rng))
         pairs = training_pairs(train).thin(MOST_PAIRS, rng)
         smooth, features = _inputs(params, pairs.past, pairs.months_ahead)
-        parameters = {
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.leaves,
-            "min_data_in_leaf": self.smallest_leaf,
-            "extra_trees": True,
-            "feature_fraction": 0.3,
-            "max_bin": 63,
+        shape: dict[str, Any] = {
+            "max_leaf_nodes": self.leaves,
+            "min_samples_leaf": math.ceil(self.subsample * self.smallest_leaf),
         }
+        steps: dict[str, Any] = {
+            "rounds": self.rounds,
+            "learning_rate": self.learning_rate,
+            "subsample": self.subsample,
+        }
+        grow = partial(boost, rng=rng, max_features=0.3, **shape, **steps)
         errors = (pairs.later.scores - smooth) / _spread(smooth)
-        return params | fit_trees(features, errors, parameters, self.rounds, rng)
+        return params | fit_trees(features, errors, grow)
 
     def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         smooth, features = _inputs(params, past, months_ahead)
