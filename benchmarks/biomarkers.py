@@ -16,7 +16,7 @@ import statsmodels.api as sm
 
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.parallel import one_blas_thread, workers
 from pdforecast.readers import read_cohort
 from pdforecast.studies.biomarkers.questions import Association, pose_questions

@@ -18,7 +18,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from pdforecast.arrays import Params, nest
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.targets import training_pairs
 from pdforecast.engines.recurrent import training
 from pdforecast.engines.recurrent.packing import STEPS

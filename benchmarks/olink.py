@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.readers import read_cohort
 
 ASSAYS, VISITS_EACH, SAMPLES_IN_BATCH = 5_000, 4, 200

@@ -15,13 +15,12 @@ import statsmodels.api as sm
 
 from pdforecast import trial
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread
 from pdforecast.readers import read_cohort
-from pdforecast.scale import MOTOR
 from pdforecast.studies.biomarkers.gain import measure_gain
 from pdforecast.studies.biomarkers.screen import features, screen
 
@@ -46,7 +45,7 @@ def plant(cohort: Cohort, effect: float) -> Cohort:
     """Add exactly `effect` points of part III a year for each SD of the first analyte, as first measured."""
     first = np.unique(cohort.assays.patient, return_index=True)[1]
     marker, scores = features(cohort.assays.log2())["abundance"][first, 0], cohort.visits.scores.copy()
-    scores[:, MOTOR] += effect * marker[cohort.visits.patient] * cohort.visits.month / 12
+    scores[:, 2] += effect * marker[cohort.visits.patient] * cohort.visits.month / 12
     return replace(cohort, visits=replace(cohort.visits, scores=scores))
 
 

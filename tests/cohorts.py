@@ -7,15 +7,15 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from pdforecast import Cohort
+from pdforecast.data.simulation.course import MAXIMA
 from pdforecast.data.visits import Visits
-from pdforecast.scale import MAXIMA
 
 
 def cohort_of(patient, month, scores, state=None):
     patient = np.asarray(patient)
     state = np.zeros(len(patient), np.int8) if state is None else np.asarray(state, np.int8)
     scores = np.array(np.broadcast_to(np.asarray(scores, float).reshape(len(patient), -1), (len(patient), 4)))
-    visits = Visits(patient, np.asarray(month, float), scores, state, np.full(len(patient), np.nan))
+    visits = Visits(patient, np.asarray(month, float), scores, state)
     ids = pd.Index([f"P{number:05d}" for number in range(patient.max() + 1)], name="patient_id")
     return Cohort(pd.DataFrame(index=ids), visits)
 

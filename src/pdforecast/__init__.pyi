@@ -1,8 +1,8 @@
 from .data.cohort import Cohort as Cohort
-from .data.simulation import simulate_cohort as simulate_cohort
+from .data.simulation.cohorts import simulate_cohort as simulate_cohort
 from .errors import InputError as InputError
 from .forecasting.forecaster import Forecaster as Forecaster
-from .forecasting.forecaster import load as load
+from .forecasting.loading import load as load
 from .forecasting.training import fit as fit
 from .parallel import workers as workers
 from .readers import read_cohort as read_cohort

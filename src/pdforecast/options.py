@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 Fields = ParamSpec("Fields")
@@ -23,19 +23,29 @@ SEED = 0
 Seed = Annotated[int, Help("The same seed gives the same result.")]
 
 
+def from_fields(
+    options: Callable[Fields, Options],
+) -> Callable[[Callable[[Options], Result]], Callable[Fields, Result]]:
+    """Turn `function(options)` into a function of each field of the options."""
+    return partial(_spread, options)
+
+
 def takes(
     options: Callable[Fields, Options],
 ) -> Callable[[Callable[[Data, Options], Result]], Callable[Concatenate[Data, Fields], Result]]:
-    """Turn `study(data, options)` into a function of `data` and each field of the options."""
+    """The same for `study(data, options)`."""
+    return partial(_spread, options)
 
-    def decorate(study: Callable[[Data, Options], Result]) -> Any:
-        @wraps(study)
-        def run(data: Data, *arguments: Any, **named: Any) -> Result:
-            return study(data, options(*arguments, **named))
 
-        own = inspect.signature(study)
-        parameters = [own.parameters["data"], *inspect.signature(options).parameters.values()]
-        run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return run
+def _spread(options: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    own = inspect.signature(function)
+    leading = dict(list(own.parameters.items())[:-1])
+    signature = own.replace(parameters=[*leading.values(), *inspect.signature(options).parameters.values()])
 
-    return decorate
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        given = signature.bind(*arguments, **named).arguments
+        return function(*map(given.pop, leading), options(**given))
+
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    return run

@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import linregress
 
 from pdforecast import InputError, simulate_cohort
-from pdforecast.scale import MAXIMA, Medication
+from pdforecast.data.medication import Medication
+from pdforecast.data.simulation.course import MAXIMA
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +61,33 @@ def test_a_simulation_replaces_a_simulation_but_never_a_real_cohort(tmp_path):
     with pytest.raises(InputError, match="is not a simulated table"):
         simulate_cohort(5).save(tmp_path)
     assert (tmp_path / "visits.csv").read_text().endswith("1,0,3\n")
+
+
+def test_treatment_starts_when_the_truth_says(simulation):
+    table = simulation.cohort.visit_table()
+    treated = table["visit_month"] >= simulation.truth["treated_from"]
+    assert (table["ledd"] > 0).equals(treated)
+    assert set(table["state"][treated]) == {"on", "off", ""} and set(table["state"][~treated]) == {"untreated", ""}
+    assert table.groupby("patient_id")[["ledd", "dbs"]].diff().min().tolist() == [0, 0]
+    assert 0.01 < table.groupby("patient_id")["dbs"].max().mean() < 0.15
+
+
+def test_paired_examinations_and_other_scales_follow_their_truth(simulation):
+    table = simulation.cohort.visit_table()
+    assert table["updrs_3_on"][table["state"] == "off"].notna().mean() == pytest.approx(0.3, abs=0.03)
+    assert table["updrs_3_on"][table["state"] != "off"].isna().all()
+    for name in ("updrs_3_on", "moca", "hoehn_yahr", "schwab_england", "tremor", "pigd"):
+        truth = simulation.truth[f"true_{name}"][table[name].notna()]
+        assert table[name].corr(truth) > 0.7 and table[name].mean() == pytest.approx(truth.mean(), rel=0.15), name
+
+
+def test_a_warning_sign_foretells_the_rise_asked_for_and_noise_changes_nothing():
+    plain, warned = (
+        simulate_cohort(300, analytes=0, visits=5, controls=0, warning_sign=size, noise_measures=size)
+        for size in (0, 2)
+    )
+    table = warned.cohort.visit_table()
+    added = (warned.truth["true_updrs_3"] - plain.truth["true_updrs_3"]).groupby(table["patient_id"]).diff()
+    foretold = 2 * table["covariate_warning_sign"].shift() * table["visit_month"].diff() / 12
+    assert (added - foretold).abs().quantile(0.95) < 1e-9
+    assert table["updrs_2"].equals(plain.cohort.visit_table()["updrs_2"])

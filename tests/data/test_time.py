@@ -7,6 +7,7 @@ from hypothesis import given
 
 from pdforecast import simulate_cohort
 from pdforecast.data.history import History
+from pdforecast.data.scales import USUAL
 from pdforecast.data.splits import assign_folds, hold_out, random_stream
 from pdforecast.data.targets import TRAINING_GAPS, horizon_pairs, match_window, training_pairs
 from pdforecast.features.lags import describe_features, fit_features, lag_features
@@ -52,7 +53,7 @@ def test_training_pairs_hold_each_later_visit_once_at_its_real_gap(cohort):
 def test_lag_features_summarise_the_scores_up_to_the_origin(cohort):
     visits, state = cohort.visits, fit_features(cohort)
     features = lag_features(state, History.at_every_visit(cohort), np.full(len(visits), 6.0))
-    assert features.shape[1] == len(describe_features(state))
+    assert features.shape[1] == len(describe_features(state, USUAL))
     for origin, part in np.ndindex(len(visits), 4):
         rows = [row for row in range(visits.first[origin], origin + 1) if not np.isnan(visits.scores[row, part])]
         scores, expected = visits.scores[rows, part], [state["typical"][part]] * 6

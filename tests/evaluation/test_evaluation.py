@@ -136,7 +136,7 @@ def test_a_handful_of_test_patients_gets_no_finding():
 def test_cohorts_with_no_part_in_common_are_refused():
     half, scores = np.arange(90) < 45, COHORT.visits.scores
     train, test = (with_scores(COHORT, np.where(np.arange(4) == part, scores, np.nan)) for part in (0, 1))
-    with pytest.raises(InputError, match="no part that training saw"):
+    with pytest.raises(InputError, match="no outcome that training saw"):
         pdforecast.evaluate(train.select(half), "last", test=test.select(~half))
 
 

@@ -1,5 +1,7 @@
 """The predictive distribution against sums over its own probabilities, built with SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -53,3 +55,14 @@ def test_the_calibration_gradient_matches_finite_differences():
     weights = rng.normal(0, 0.15, 12)
     numeric = approx_fprime(weights, lambda flat: calibration._penalised_loss(flat, *arguments)[0], 1e-7)
     assert calibration._penalised_loss(weights, *arguments)[1] == pytest.approx(numeric, abs=1e-4)
+
+
+@given(distributions, st.floats(0.01, 0.99), st.floats(0.01, 24))
+def test_a_continuous_outcome_is_not_rounded(distribution, share, score):
+    distribution, zero = replace(distribution, continuous=True), distribution.zero[0]
+    curve = stats.logistic(distribution.location[0], distribution.scale[0])
+    assert distribution.at_least(np.array([score])) == pytest.approx(
+        (1 - zero) * curve.sf(np.sqrt(score + 1)), abs=1e-9
+    )
+    edge = max(1, curve.ppf((share - zero) / (1 - zero))) if share > zero else 1
+    assert distribution.quantile(share) == pytest.approx(min(edge**2 - 1, distribution.maximum), abs=1e-6)

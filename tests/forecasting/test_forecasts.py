@@ -9,11 +9,11 @@ from cohorts import cohort_of, with_part
 
 import pdforecast
 from pdforecast import InputError, simulate_cohort
+from pdforecast.data.medication import Medication
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.forecasting import forecaster as forecaster_module
 from pdforecast.forecasting.options import Question
 from pdforecast.forecasting.training import ensemble_weights
-from pdforecast.scale import Medication
 from pdforecast.studies.evaluation.study import score_pairs
 
 TRAIN = simulate_cohort(300, seed=1, analytes=0).cohort
@@ -88,7 +88,7 @@ def test_the_total_is_the_sum_of_its_parts(model, state):
 def test_naming_the_state_improves_forecasts_of_that_state(model, state):
     pairs = PAIRS.take(~np.isnan(PAIRS.later.scores_in(state)[:, 2]))
     blind, told = (
-        model.predict(pairs.past, pairs.months_ahead, each)["updrs_3"].mean - pairs.later.scores[:, 2]
+        model.predict(pairs.past, pairs.months_ahead, each)["updrs_3"].mean - pairs.later.scores_in(state)[:, 2]
         for each in (None, state)
     )
     assert abs(told.mean()) < 0.7 < 1.5 < abs(blind.mean())
@@ -102,7 +102,7 @@ def test_worsening_in_a_state_is_measured_from_a_recent_score_in_it(model):
 
 
 def test_a_state_that_training_never_recorded_is_refused():
-    unrecorded = replace(TRAIN, visits=replace(TRAIN.visits, state=np.zeros_like(TRAIN.visits.state)))
+    unrecorded = replace(TRAIN, visits=replace(TRAIN.visits, state=np.zeros_like(TRAIN.visits.state), measures={}))
     with pytest.raises(InputError, match="Leave the state out"):
         pdforecast.fit(unrecorded, "ridge").forecast(TRAIN, state="on")
 
@@ -131,7 +131,10 @@ def test_notes_name_what_a_forecast_cannot_rest_on(model):
 
 def test_covariates_that_the_data_lacks_are_named(model):
     assert model.inputs_missing_from(TEST) == []
-    assert model.inputs_missing_from(replace(TEST, patients=TEST.patients[["age"]])) == ["sex"]
+    assert model.inputs_missing_from(replace(TEST, patients=TEST.patients.drop(columns=["sex", "ledd"]))) == [
+        "sex",
+        "ledd",
+    ]
 
 
 def test_too_few_patients_are_refused_with_the_number_needed():

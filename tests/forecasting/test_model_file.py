@@ -2,7 +2,9 @@ import io
 import json
 import os
 import pickle
+import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 
 import pdforecast
 from pdforecast import InputError
+from pdforecast.data.scales import KNOWN
 from pdforecast.forecasting import model_file
 from pdforecast.models import MODELS
 
@@ -120,7 +123,13 @@ def test_a_pickled_array_is_never_opened(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["mixed/covariance", "mixed/effects", "kan/network/spline_0", "kan/network/skip", "boosting/updrs_1/children"],
+    [
+        "mixed/groups/0/covariance",
+        "mixed/groups/0/effects",
+        "kan/network/spline_0",
+        "kan/network/skip",
+        "boosting/trees/0/children",
+    ],
 )
 def test_arrays_that_do_not_fit_their_model_are_refused_even_with_a_valid_checksum(tmp_path, name):
     with model_file.opened(CURRENT) as (manifest, arrays):
@@ -136,7 +145,7 @@ SPOILS = {
     "extra axis": lambda array: np.stack([array] * 2, -1),
     "nan": lambda array: np.full(array.shape, np.nan),
 }
-NEVER_READ = ("assay_effect/trust", "support/typical")  # by a forecast
+NEVER_READ = ("assay_effect/inclusion", "support/typical")  # by a forecast
 
 
 @pytest.mark.parametrize("change", SPOILS)
@@ -153,7 +162,7 @@ def test_every_spoilt_array_is_noticed_by_a_check_other_than_the_checksum(tmp_pa
 
 def test_an_array_that_is_gone_changed_or_unlike_its_description_is_noticed(tmp_path):
     contents, name = entries(), "weights/kan.npy"
-    pdforecast.load(write(tmp_path / "m.zip", with_array(contents, "weights/kan", np.full(4, 0.3))))
+    pdforecast.load(write(tmp_path / "m.zip", with_array(contents, "weights/kan", np.full(5, 0.3))))
     for spoilt, reason in [
         ({key: value for key, value in contents.items() if key != name}, "no item named"),
         (contents | {name: contents[name][:-8] + bytes(8)}, "checksum"),
@@ -176,3 +185,37 @@ def test_a_cut_or_flipped_file_is_refused_or_unchanged(tmp_path, place, cut):
         assert "m.zip" in str(error)
     else:
         assert entries(tmp_path / "again.zip") == entries()
+
+
+def test_an_upgraded_file_is_saved_whole(tmp_path):
+    old, cohort = pdforecast.load(KEPT / "version-1/ensemble.zip"), KEPT / "version-1/cohort"
+    old.save(tmp_path / "new.zip")
+    assert json.loads(entries(tmp_path / "new.zip")["model.json"])["version"] == model_file.VERSION
+    pd.testing.assert_frame_equal(pdforecast.load(tmp_path / "new.zip").forecast(cohort), old.forecast(cohort))
+
+
+def test_a_file_of_version_2_forecasts_as_it_did():
+    table = pdforecast.load(CURRENT).forecast(CURRENT.with_name("cohort"))
+    assert_forecasts(table, pd.read_csv(CURRENT.with_name("expected.csv"), keep_default_na=False))
+
+
+@pytest.mark.parametrize("name", ["ensemble", "lstm", "ridge"])
+def test_a_file_does_not_depend_on_the_constants_and_scales_of_the_code_that_opens_it(name, monkeypatch, tmp_path):
+    cohort = pdforecast.read_cohort(KEPT / "version-1/cohort")
+    pdforecast.load(KEPT / f"version-1/{name}.zip").save(tmp_path / "m.zip")
+    before = pdforecast.load(tmp_path / "m.zip").forecast(cohort)
+    for module in [module for key, module in sys.modules.items() if key.startswith("pdforecast.")]:
+        for constant in {"MEMORY_MONTHS", "FURTHEST", "HORIZON_SCALE"} & vars(module).keys():
+            monkeypatch.setattr(module, constant, 0.5)
+    monkeypatch.setitem(KNOWN, "updrs_3", KNOWN["moca"])
+    pd.testing.assert_frame_equal(pdforecast.load(tmp_path / "m.zip").forecast(cohort), before)
+
+
+def test_inputs_are_found_by_name_and_not_by_place(tmp_path):
+    old, cohort = pdforecast.load(KEPT / "version-1/ridge.zip"), KEPT / "version-1/cohort"
+    params = old.members[0].params
+    order = np.r_[:4, len(params["inputs"]) - 1 : 3 : -1]
+    moved = {name: params[name][order] for name in ("inputs", "centre", "spread")}
+    moved["weights"] = params["weights"][np.r_[0, order + 1]]
+    replace(old, members=(old.members[0]._replace(params=params | moved),)).save(tmp_path / "m.zip")
+    pd.testing.assert_frame_equal(pdforecast.load(tmp_path / "m.zip").forecast(cohort), old.forecast(cohort))

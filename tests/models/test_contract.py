@@ -11,9 +11,9 @@ from cohorts import with_part
 
 import pdforecast
 from pdforecast.data.history import History
+from pdforecast.data.scales import USUAL
 from pdforecast.forecasting.options import ENSEMBLE
-from pdforecast.models import MODELS, build_model
-from pdforecast.scale import OUTCOME_MAXIMA
+from pdforecast.models import MODELS, build_model, has
 
 NAMES = [*MODELS, ENSEMBLE]
 VALUES = ["mean", "median", "lower", "upper"]
@@ -40,7 +40,8 @@ def corrupt(cohort, visit_rows, sample_rows):
     scores = np.where(visit_rows[:, None], rng.integers(0, 24, visits.scores.shape), visits.scores)
     state = np.where(visit_rows, (visits.state + 1) % 3, visits.state)
     values = np.where(sample_rows[:, None], rng.permuted(assays.values, axis=1), assays.values)
-    changed = replace(visits, scores=scores, state=state, month=visits.month + 0.25 * visit_rows)
+    measures = {name: np.where(visit_rows, rng.permutation(values), values) for name, values in visits.measures.items()}
+    changed = replace(visits, scores=scores, state=state, month=visits.month + 0.25 * visit_rows, measures=measures)
     return replace(cohort, visits=changed, assays=replace(assays, values=values))
 
 
@@ -84,10 +85,10 @@ def test_a_new_process_forecasts_the_same_from_the_file(forecaster, tmp_path):
     )
 
 
-def assert_sound(table):
+def assert_sound(table, outcomes=USUAL):
     assert np.isfinite(table[VALUES]).all(axis=None)
     assert table.eval("0 <= lower <= median <= upper and lower <= mean <= upper").all()
-    assert (table["upper"] <= table["outcome"].map(OUTCOME_MAXIMA)).all()
+    assert (table["upper"] <= table["outcome"].map({each.name: each.limits[1] for each in outcomes})).all()
     assert table["p_worse"].dropna().between(0, 1).all()
 
 
@@ -114,3 +115,38 @@ def test_degenerate_columns_give_sound_forecasts(name):
     assert set(table["outcome"]) == {"updrs_2", "updrs_3", "updrs_4"}
     assert table.query("outcome == 'updrs_4'")["mean"].max() < 1
     assert_sound(table)
+
+
+def test_measures_count_up_to_the_origin_and_never_after(forecaster):
+    visits, every = TEST.visits, np.arange(len(TEST.visits))
+    late, extreme = visits.month >= 14, {"ledd": 2000, "hoehn_yahr": 5, "moca": 10, "dbs": 1}
+    measures = {name: np.where(late, value, visits.measures[name]) for name, value in extreme.items()}
+    changed = replace(TEST, visits=replace(visits, measures=visits.measures | measures))
+    before, after = (means(forecaster, cohort, every) for cohort in (TEST, changed))
+    np.testing.assert_array_equal(after[..., ~late], before[..., ~late])
+    assert np.allclose(after[..., late], before[..., late]) == (not forecaster.covariates)
+
+
+@pytest.mark.parametrize("origin", ["baseline", 13])
+def test_an_earlier_origin_is_the_same_as_a_file_that_ends_there(forecaster, origin):
+    month = 0 if origin == "baseline" else origin
+    visits, assays = (table.query(f"visit_month <= {month}") for table in (TEST.visit_table(), TEST.assay_table()))
+    expected = forecaster.forecast(pdforecast.read_cohort(visits, assays))
+    pd.testing.assert_frame_equal(forecaster.forecast(TEST, origin=origin), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_any_outcomes_get_sound_forecasts_that_a_saved_model_repeats(name, tmp_path):
+    asked = ["moca", "hoehn_yahr", "schwab_england", "tremor", "pigd", "II+III"]
+    cohort = pdforecast.read_cohort(TRAIN.visit_table(), outcomes=asked)
+    if name != ENSEMBLE and has(build_model(name), "needs_four_parts"):
+        with pytest.raises(pdforecast.InputError, match="needs the four MDS-UPDRS parts"):
+            fit(name, cohort)
+        return
+    forecaster = fit(name, cohort)
+    table = forecaster.forecast(TEST, horizons=[1, 12, 240])
+    assert table["outcome"].unique().tolist() == [*asked[:-1], "updrs_2+updrs_3"]
+    assert_sound(table, cohort.outcomes)
+    forecaster.save(tmp_path / "model.zip")
+    again = pdforecast.load(tmp_path / "model.zip").forecast(TEST.visit_table(), horizons=[1, 12, 240])
+    pd.testing.assert_frame_equal(again, table, atol=1e-4)

@@ -12,7 +12,6 @@ from pdforecast.engines.least_squares import apply_ridge, solve_ridge
 from pdforecast.engines.trees import boost, flatten, predict_trees
 from pdforecast.features.covariates import covariate_labels, encode_covariates, fit_covariates
 from pdforecast.models.kan import side_by_side
-from pdforecast.scale import PARTS
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 5))
@@ -26,8 +25,8 @@ def test_ridge_agrees_with_scikit_learn_on_the_known_rows():
     assert apply_ridge(solve_ridge(X, targets[:, None], 30), X)[:, 0] == pytest.approx(expected, abs=1e-6)
 
 
-def for_every_part(trees):
-    return {name: array for part in PARTS for name, array in nest(part, trees).items()}
+def as_params(trees):
+    return nest("trees/0", trees) | {"trees/width": np.array(5)}
 
 
 @pytest.mark.parametrize(("name", "value"), [("children", 0), ("children", 10**6), ("feature", 5), ("roots", -1)])
@@ -35,7 +34,7 @@ def test_a_tree_that_loops_or_strays_never_reaches_the_compiled_walk(name, value
     trees = flatten(RandomForestRegressor(2, random_state=0).fit(X, Y).estimators_, 1)
     trees[name][1] = value
     with pytest.raises(ValueError, match="points outside"):
-        predict_trees(for_every_part(trees), X)
+        predict_trees(as_params(trees), X, 1)
 
 
 @pytest.mark.parametrize("hidden", [(), (3,), (3, 5), (2, 4, 3)])
@@ -67,13 +66,13 @@ def test_a_covariate_coded_another_way_is_refused():
     "forest", [RandomForestRegressor(9), ExtraTreesRegressor(9), ExtraTreesRegressor(9, ccp_alpha=99)]
 )
 def test_flattened_trees_agree_with_scikit_learn(forest):
-    params = for_every_part(flatten(forest.set_params(random_state=0).fit(X, Y).estimators_, 1 / 9, 5))
-    assert predict_trees(params, 2 * X)[:, 0] == pytest.approx(5 + forest.predict(2 * X))
+    params = as_params(flatten(forest.set_params(random_state=0).fit(X, Y).estimators_, 1 / 9, 5))
+    assert predict_trees(params, 2 * X, 1)[:, 0] == pytest.approx(5 + forest.predict(2 * X))
 
 
 def test_boosting_finds_a_curve_under_noise():
     options = {"rounds": 80, "learning_rate": 0.1, "subsample": 0.5, "min_samples_leaf": 10}
-    params = for_every_part(boost(X.astype("f4"), Y, rng=np.random.default_rng(0), **options))
+    params = as_params(boost(X.astype("f4"), Y, rng=np.random.default_rng(0), **options))
     new = np.random.default_rng(1).normal(size=(500, 5))
     truth = new[:, 0] ** 2 + new[:, 1]
-    assert np.mean((predict_trees(params, new)[:, 0] - truth) ** 2) < 0.35 * truth.var()
+    assert np.mean((predict_trees(params, new, 1)[:, 0] - truth) ** 2) < 0.35 * truth.var()

@@ -61,12 +61,12 @@ def test_the_gradient_matches_finite_differences(cohort):
 
 
 def test_a_forecast_is_the_dense_conditional_expectation():
-    train = simulate_cohort(80, analytes=0).cohort
+    train = simulate_cohort(80, analytes=0, measures=False).cohort
     model = Mixed(classes=1)
     state = model.fit(train, np.random.default_rng(0))
     patient = cohort_of([0, 0, 0], [0, 5, 13], [[4, 6, 20, 3], [7, np.nan, 31, 5], [6, 9, 24, np.nan]], [0, 2, 1])
     outlook = model.outlook(state, History.at_last_visits(patient), np.array([9.0]))
-    process, months = Process(*(state[name][0] for name in Process._fields)), np.array([0, 5, 13, 22.0])
+    process, months = Process(*(state[f"groups/0/{name}"][0] for name in Process._fields)), np.array([0, 5, 13, 22.0])
     contrast = np.append(medication_contrast(patient.visits), outlook.medication)
     trend = (design(months, contrast, np.zeros((4, 2))) @ process.effects).ravel()
     z, k = np.sqrt(patient.visits.scores + 1).ravel(), dense_covariance(process, months)
@@ -108,8 +108,8 @@ def test_the_likelihood_is_that_of_statsmodels(growth_curves):
 def test_the_estimates_are_those_of_statsmodels(growth_curves):
     cohort, reference = growth_curves
     state = Mixed(classes=1, iterations=300, shrinkage=0).fit(cohort, np.random.default_rng(0))
-    covariance = state["covariance"][0]
-    assert state["effects"][0, :, 2] == pytest.approx(reference.fe_params.to_numpy(), abs=0.01)
+    covariance = state["groups/0/covariance"][0]
+    assert state["groups/0/effects"][0, :, 2] == pytest.approx(reference.fe_params.to_numpy(), abs=0.01)
     assert covariance[6, 6] == pytest.approx(reference.cov_re.iloc[1, 1], abs=0.05)
     assert covariance[14, 14] == pytest.approx(reference.scale, abs=0.02)
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from pdforecast.data.history import History
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.scales import USUAL
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.models.paper.inputs import describe_inputs, encode_inputs, fit_inputs, raw_inputs
 from pdforecast.models.paper.peptides import fit_peptides, peptide_presence, rank_peptides, scored_samples
 
@@ -54,12 +55,12 @@ def test_a_peptide_missing_from_a_whole_file_is_absent_as_it_would_be_among_othe
 def test_lags_are_the_latest_known_scores_at_earlier_visits(cohort):
     state, past = fit_inputs(cohort, np.random.default_rng(0)), History.at_every_visit(cohort)
     raw = raw_inputs(state, past, np.full(len(past), 12.0))
-    columns = {each.label: column for each, column in zip(describe_inputs(state), raw.T, strict=True)}
+    columns = {each.label: column for each, column in zip(describe_inputs(state, USUAL), raw.T, strict=True)}
     table = cohort.visit_table()
     known = table.groupby("patient_id")["updrs_3"].ffill()
     np.testing.assert_array_equal(columns["Part III, last"], known)
     np.testing.assert_array_equal(columns["Part III, 2 visits back"], known.groupby(table["patient_id"]).shift(2))
-    np.testing.assert_array_equal(columns["Medication not recorded"], table["state"] == "")
+    np.testing.assert_array_equal(columns["Medication not recorded"], table["state"].isin(["", "untreated"]))
     np.testing.assert_array_equal(columns["Medication Off"], table["state"] == "off")
 
 
@@ -68,5 +69,5 @@ def test_there_are_always_27_finite_inputs(cohort, assays):
     cohort = cohort if assays else cohort.without_assays()
     state, past = fit_inputs(cohort, np.random.default_rng(0)), History.at_every_visit(cohort)
     encoded = encode_inputs(state, raw_inputs(state, past, np.full(len(past), 240.0)))
-    assert encoded.shape[1] == len({each.label for each in describe_inputs(state)}) == 27
+    assert encoded.shape[1] == len({each.label for each in describe_inputs(state, USUAL)}) == 27
     assert np.isfinite(encoded).all()

@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from pdforecast import profile
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.errors import InputError
 
 
 @pytest.fixture(scope="module")
 def simulation():
-    return simulate_cohort(200, seed=3)
+    return simulate_cohort(200, seed=3, measures=False, paired=0)
 
 
 def test_shares_and_columns_agree_with_the_tables(simulation):

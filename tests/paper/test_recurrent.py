@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from pdforecast.arrays import nest, unnest
 from pdforecast.data.history import History
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.targets import horizon_pairs
 from pdforecast.engines.recurrent import layers, training
 from pdforecast.engines.recurrent.packing import PADDING, STEPS, Lanes, Sequences

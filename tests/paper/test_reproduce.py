@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from pdforecast import reproduce
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.studies.paper.selection import density
 

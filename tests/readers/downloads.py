@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from pdforecast.data.simulation import simulate_cohort
-from pdforecast.scale import MOTOR, PARTS, Medication
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import MOTOR, PARTS
+from pdforecast.data.simulation.cohorts import simulate_cohort
 
 EVENTS = {0: "BL", 72: "V13", 84: "V14"} | {
     month: f"V{number:02d}" for number, month in enumerate((3, 6, 9, 12, 18, 24, 30, 36, 42, 48, 54, 60), 1)
@@ -39,20 +40,22 @@ CDISC_ITEMS = [
 @cache
 def truth():
     """A cohort that every format can hold: whole months, numeric ids, and some visits examined both ways."""
-    cohort = simulate_cohort(40, seed=3, analytes=6).cohort
+    cohort = simulate_cohort(40, seed=3, analytes=6, measures=False, paired=0).cohort
     visits, planned = cohort.visits, np.array(sorted(EVENTS), float)
 
     def snap(months):
         return planned[np.abs(months[:, None] - planned).argmin(axis=1)]
 
-    motor = visits.scores[:, MOTOR]
-    state = np.where(np.isnan(motor), Medication.UNKNOWN, visits.state).astype(np.int8)
+    motor = visits.column(MOTOR)
+    state = np.where(np.isnan(motor) | (visits.state == Medication.UNTREATED), Medication.UNKNOWN, visits.state).astype(
+        np.int8
+    )
     on_score = np.where((state == Medication.OFF) & (np.arange(len(visits)) % 2 == 0), motor // 2, np.nan)
     ids = pd.Index([str(9001 + number) for number in range(40)], name="patient_id")
     return replace(
         cohort,
         patients=cohort.covariates.set_axis(ids),
-        visits=replace(visits, month=snap(visits.month), state=state, on_score=on_score),
+        visits=replace(visits, month=snap(visits.month), state=state, measures={"updrs_3_on": on_score}),
         assays=replace(cohort.assays, month=snap(cohort.assays.month)),
     )
 
@@ -184,7 +187,8 @@ def write_amp_pd(folder):
     rater = (visits["updrs_1"] // 2).fillna(3)
     halves = {"mds_updrs_part_i_sub_score": rater, "mds_updrs_part_i_pat_quest_sub_score": visits["updrs_1"] - rater}
     save("MDS_UPDRS_Part_I", visits, halves | {"mds_updrs_part_i_summary_score": visits["updrs_1"].fillna(3)})
-    save("MDS_UPDRS_Part_II", visits, {"mds_updrs_part_ii_summary_score": visits["updrs_2"]})
+    daily = items(visits["updrs_2"], [f"code_{code.lower()}_words" for code in CDISC_ITEMS[1]])
+    save("MDS_UPDRS_Part_II", visits, {"mds_updrs_part_ii_summary_score": visits["updrs_2"]} | dict(daily.items()))
     save("MDS_UPDRS_Part_IV", visits, {"mds_updrs_part_iv_summary_score": visits["updrs_4"]})
     ratings = items(motor["updrs_3"], [f"code_{code.lower()}_words" for code in CDISC_ITEMS[2]])
     labels = {name.removeprefix("code_"): "Slight" for name in ratings}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pdforecast import convert
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.readers import read_cohort
 
 IDS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=1+1", "<b>x", 'a,"b"', "007", "-5"]
@@ -47,8 +47,8 @@ def test_convert_with_every_option(cli, folder):
     status, _, err = cli("convert", path / "clinic.csv", *options.split(), *files)
     assert status == 0 and "clinic.csv: 2 of 3 rows used; 1 dropped (empty row)" in err
     visits, assays = (pd.read_csv(path / "out" / name) for name in ("visits.csv", "assays.csv"))
-    found = visits[["visit_month", "updrs_3", "covariate_moca"]].fillna(-1)
-    assert found.to_numpy().tolist() == [[0, 5, 28], [5.98, -1, 28]]
+    found = visits[["visit_month", "updrs_3", "moca"]].fillna(-1)
+    assert found.to_numpy().tolist() == [[0, 5, 28], [5.98, -1, -1]]
     assert assays.to_numpy().tolist() == [[1, 5.98, "NfL", 12, "protein", "NfL", "linear"]]
     assert pd.read_csv(path / "out/account.csv")["rows"].sum() == 5
 

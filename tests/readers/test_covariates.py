@@ -24,21 +24,21 @@ VISITS = """
 
 def test_only_known_columns_are_taken_and_the_rest_are_listed(read):
     cohort = read(VISITS)
-    assert cohort.patients.to_dict("list") == {"sex": ["female", "male"]}
+    assert cohort.patients.fillna(-1).to_dict("list") == {"sex": ["female", "male"], "moca": [28, -1]}
     assert cohort.batches["site"].nunique() == 1
-    unused = ["moca", "diagnosis_latest", "finalDx", "moca_m24", "sample_id", "seen", "Notes"]
+    unused = ["diagnosis_latest", "finalDx", "moca_m24", "sample_id", "seen", "Notes"]
     assert sorted(filter(None, cohort.account["column"])) == sorted(unused)
 
 
 @pytest.mark.parametrize("how", ["option", "prefix"])
-def test_named_columns_come_from_the_first_visit_alone(read, how):
+def test_the_table_of_patients_has_the_first_visit_alone(read, how):
     cohort = read(VISITS, covariates=["MoCA"]) if how == "option" else read(VISITS.replace("moca,", "Covariate MoCA,"))
     np.testing.assert_equal(cohort.patients["moca"].tolist(), [28, np.nan])
 
 
 def test_columns_that_are_asked_for_survive_conversion(read, tmp_path):
     cohort = read(VISITS, covariates=["MoCA", "moca_m24", "site", "updrs_3", "gender"])
-    assert list(cohort.patients) == ["sex", "covariate_updrs_3", "moca", "moca_m24", "site"]
+    assert list(cohort.patients) == ["sex", "moca", "moca_m24", "site"]
     convert(cohort, tmp_path / "out")
     again = read_cohort(tmp_path / "out")
     assert again.checksum() == cohort.checksum()
@@ -51,7 +51,7 @@ def test_columns_that_are_asked_for_survive_conversion(read, tmp_path):
 @pytest.fixture(scope="module")
 def graded():
     """Visits whose `grade` foretells part III, and a model that learnt it."""
-    visits = pdforecast.simulate_cohort(80, analytes=0).cohort.visit_table()
+    visits = pdforecast.simulate_cohort(80, analytes=0, measures=False).cohort.visit_table()
     visits["grade"] = visits["patient_id"].str[-1].astype(int)
     visits["updrs_3"] = (visits["updrs_3"] + visits["grade"] * visits["visit_month"] / 24).clip(upper=132)
     cohort = read_cohort(visits, covariates=["age", "grade"])
@@ -115,7 +115,7 @@ def test_demographics_on_a_row_of_their_own_or_at_baseline_are_kept(read):
         ("disease_duration", 999, "row 2: disease_duration is 999"),
         ("disease_duration", -99, "row 2: disease_duration is -99"),
         ("sex", 999, "row 2: sex is 999"),
-        ("covariate_moca", -999, "row 2: covariate_moca is -999, which looks like a code"),
+        ("covariate_grade", -999, "row 2: covariate_grade is -999, which looks like a code"),
         ("disease_duration", 72, "'A' is 61 at the first visit, but was diagnosed 72 years before it"),
     ],
 )

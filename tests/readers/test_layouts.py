@@ -66,7 +66,7 @@ def test_numbered_visits_without_dates_ask_for_their_months(read):
 @pytest.mark.parametrize("columns", [{}, {"visit_date": "Date"}])
 def test_a_date_for_baseline_alone_gives_the_age_and_the_names_give_the_months(read, columns):
     cohort = read("Patient,DOB,Date,UPDRS III,UPDRS III 12m\nA,1955-01-15,2020-01-15,10,20\n", columns=columns)
-    assert cohort.visit_table()[["visit_month", "updrs_3", "age"]].to_numpy().tolist() == [[0, 10, 65], [12, 20, 65]]
+    assert cohort.visit_table()[["visit_month", "updrs_3", "age"]].to_numpy().tolist() == [[0, 10, 65], [12, 20, 66]]
 
 
 def test_waves_are_not_weeks(read):
@@ -76,7 +76,7 @@ def test_waves_are_not_weeks(read):
 
 def test_a_merged_heading_ends_before_what_is_about_the_patient(read):
     cohort = read("Patient,Baseline,,Month 12,,\n,UPDRS III,MoCA,UPDRS III,MoCA,Age\nA,10,28,20,25,61\n")
-    assert cohort.with_covariates(["moca_baseline"]).patients.to_numpy().tolist() == [[61, 28]]
+    assert cohort.with_covariates(["moca_baseline"]).patients.to_numpy().tolist() == [[61, 28, 28]]
 
 
 def test_a_duration_in_months_is_not_taken_for_years(read):

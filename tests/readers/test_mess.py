@@ -88,7 +88,7 @@ def test_the_clean_file(read):
     assert table["visit_month"].tolist() == [0, round(187 / 30.4375, 2), 0]
     assert table["updrs_3"].tolist() == [20.5, 22, 11]
     assert table["state"].tolist() == ["off", "on", ""]
-    assert table.iloc[1][["age", "sex", "site"]].tolist() == [61.5, "male", "Genève"]
+    assert table.iloc[1][["age", "sex", "site"]].tolist() == [62.01, "male", "Genève"]
 
 
 @pytest.mark.parametrize("name", MESS)

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from readers import downloads
 
+from pdforecast.data.simulation.course import MAXIMA
 from pdforecast.errors import InputError
 from pdforecast.readers import read_cohort
-from pdforecast.scale import MAXIMA
 
 PIECES = [
     *(b"", b",", b";", b"\t", b'"', b"\n", b"\r", b"\0", b"\xff", b" ", b"#", b"NA", b"-1", b"0", b"1e99", b"inf"),

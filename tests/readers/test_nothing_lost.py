@@ -60,7 +60,7 @@ def test_an_unused_column_of_scores_stops_the_read(read, heading):
     "heading",
     [
         *("UPDRS total", "updrs_totscore", "UPDRS II+III", "UPDRS I-III", "UPDRS III tremor", "updrs_3_change"),
-        *("PIGD score", "Age at motor onset", "Non-motor score", "mds_updrs_3c1", "participant_age", "MoCA"),
+        *("PIGD score", "Age at motor onset", "Non-motor score", "mds_updrs_3c1", "participant_age", "MMSE"),
         *("total_updrs", "UPDRS I+II", "updrs_1a_total", "updrs3_min_since_dose", "TMT part 1", "UDysRS Part III"),
     ],
 )

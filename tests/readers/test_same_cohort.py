@@ -8,10 +8,10 @@ from readers import downloads
 from readers.downloads import truth
 
 from pdforecast import convert
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.medication import Medication
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.forecasting.training import fit
 from pdforecast.readers import read_cohort
-from pdforecast.scale import Medication
 
 HALF_A_DAY = 0.021  # months, with rounding
 
@@ -27,18 +27,18 @@ def download(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def forecaster():
-    return fit(simulate_cohort(80, analytes=0).cohort, model="ridge")
+    return fit(simulate_cohort(80, analytes=0, measures=False).cohort, model="ridge")
 
 
 def test_visits_and_covariates_are_the_same(download):
     name, cohort = download
     visits, expected = cohort.visits, truth().visits
     pd.testing.assert_frame_equal(cohort.patients[["age", "sex"]], truth().patients)
-    assert set(cohort.patients) <= {"age", "sex", "diagnosis", "source"}
+    assert set(cohort.patients) <= {"age", "sex", "diagnosis", "source", "hoehn_yahr", "ledd", "moca"}
     np.testing.assert_array_equal(visits.patient, expected.patient)
     np.testing.assert_allclose(visits.month, expected.month, atol=HALF_A_DAY, rtol=0)
     np.testing.assert_array_equal(visits.scores, expected.scores)
-    np.testing.assert_array_equal(visits.on_score, expected.on_score)
+    np.testing.assert_array_equal(visits.column("updrs_3_on"), expected.column("updrs_3_on"))
     unknown = (expected.state == Medication.UNKNOWN) & ~np.isnan(expected.scores[:, 2])
     all_off = np.where(unknown, Medication.OFF, expected.state)  # the cut has no column for an unknown state
     np.testing.assert_array_equal(visits.state, all_off if name == "ppmi_cut" else expected.state)

@@ -103,7 +103,7 @@ def answer(code, text, **cells):
 )
 def test_sdtm_tells_on_from_off(pieces):
     visits = read_cohort(pd.concat(pieces, ignore_index=True)).visits
-    assert (visits.scores[:, 2].tolist(), visits.on_score.tolist()) == ([66], [33])
+    assert (visits.scores[:, 2].tolist(), visits.column("updrs_3_on").tolist()) == ([66], [33])
 
 
 def test_sdtm_time_and_treatment():

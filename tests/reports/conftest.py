@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import pdforecast
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.forecasting import training
 from pdforecast.forecasting.training import fit
 

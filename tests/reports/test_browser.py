@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import pdforecast
 from pdforecast import patient_report
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.pages.blocks import Section, Table
 from pdforecast.pages.page import Page
 

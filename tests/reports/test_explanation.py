@@ -10,16 +10,17 @@ from hypothesis.extra.numpy import arrays
 
 import pdforecast
 from pdforecast.arrays import unnest
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.scales import PARTS, USUAL
+from pdforecast.data.simulation.cohorts import simulate_cohort
+from pdforecast.data.simulation.course import MAXIMA
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting import training
 from pdforecast.forecasting.forecaster import Member
 from pdforecast.forecasting.training import fit
 from pdforecast.models import build_model
 from pdforecast.pages.rendering import specification
-from pdforecast.scale import LABELS, MAXIMA, MOTOR, PARTS
 from pdforecast.studies.explanation import study as explanation
-from pdforecast.studies.explanation.contributions import shapley
+from pdforecast.studies.explanation.contributions import shapley_weights
 from pdforecast.studies.explanation.kan_reading import DIRECT, accumulated_effect, read_kan, where_data_lies
 
 
@@ -32,7 +33,7 @@ def reading_of(cohort, name="kan", **settings):
     model, pairs = build_model(name, **settings), training_pairs(cohort).thin(1500, np.random.default_rng(0))
     member = Member(name, model, model.fit(cohort, np.random.default_rng(0)), np.ones(4))
     raw = model.inputs(member.params, pairs.past, pairs.months_ahead)
-    return read_kan(member, pairs.past, pairs.months_ahead, PARTS), raw
+    return read_kan(member, pairs.past, pairs.months_ahead, USUAL, PARTS), raw
 
 
 @given(st.integers(1, 5).flatmap(lambda players: arrays(float, 2**players, elements=st.floats(-9, 9))))
@@ -41,7 +42,8 @@ def test_shapley_values_are_the_mean_over_every_order(worth):
     orders, gains = list(permutations(range(players))), np.zeros(players)
     for order in orders:
         gains[list(order)] += np.diff(worth[np.cumsum([0, *(2**player for player in order)])])
-    assert np.allclose(shapley(worth), gains / len(orders))
+    coalitions, weights = shapley_weights(players, np.random.default_rng(0))
+    assert np.allclose(weights @ worth[coalitions], gains / len(orders))
 
 
 def test_contributions_add_up_to_every_forecast(explained, ensemble, cohort):
@@ -70,7 +72,7 @@ def test_a_patients_contributions_do_not_depend_on_who_else_is_in_the_file(expla
 
 
 def test_assays_that_the_model_uses_are_credited_to_the_right_part(monkeypatch):
-    monkeypatch.setattr(training, "ENSEMBLE_MEMBERS", ("ridge",))
+    monkeypatch.setattr(training, "ENSEMBLE_MEMBERS", ("ridge", "last"))
     marked = simulate_cohort(200, seed=1, analytes=8, biomarker=4).cohort
     forecaster = fit(marked)
     importance = pdforecast.explain(forecaster, marked.select(np.arange(200) < 25)).importance
@@ -154,7 +156,7 @@ def exposed():
     plain = simulate_cohort(3000, seed=2, analytes=0, controls=0, visits=2).cohort
     exposure = np.random.default_rng(0).uniform(10, 50, 3000)
     scores = plain.visits.scores.copy()
-    scores[plain.visits.rank == 1, MOTOR] += planted(exposure) + 4
+    scores[plain.visits.rank == 1, 2] += planted(exposure) + 4
     visits = replace(plain.visits, scores=scores.clip(max=MAXIMA))
     return replace(plain, patients=plain.patients.assign(exposure=exposure), visits=visits)
 
@@ -181,7 +183,7 @@ def test_the_page_draws_the_tabulated_curves_and_states_the_kans_weight(explaine
         drawn = pd.DataFrame(spec["datasets"][panel["data"]["name"]]).query("series == 'Part III'")
         own = effects[effects["input"] == panel["title"]]
         assert np.allclose(drawn[["x", "y"]], own[["value", "updrs_3"]], rtol=1e-5)
-    assert f"{explained.kan.member.weights[MOTOR]:.0%} for {LABELS['updrs_3']}" in page.html()
+    assert f"{explained.kan.member.weights[2]:.0%} for {USUAL.labels['updrs_3']}" in page.html()
 
 
 def test_one_visit_of_one_patient_can_be_explained(ensemble, cohort):
@@ -206,3 +208,14 @@ def test_the_command_writes_the_page_and_tables_and_refuses_bad_options(cli, rid
     written = {path.name for path in output.rglob("*.*")}
     assert written == {"contributions.csv", "importance.csv", "report.html", "importance.svg"}
     assert "S4-008" not in (output / "report.html").read_text(encoding="utf-8")
+
+
+def test_sampled_orders_are_exact_for_effects_of_up_to_two_players_and_always_add_up():
+    rng, players = np.random.default_rng(0), 12
+    coalitions, weights = shapley_weights(players, rng)
+    member = np.array(coalitions)[:, None] >> np.arange(players) & 1
+    pairwise = rng.normal(size=(players, players))
+    worth = np.einsum("ci,ij,cj->c", member, pairwise, member)
+    assert np.allclose(weights @ worth, (pairwise + pairwise.T).sum(axis=1) / 2)
+    anything = rng.normal(size=len(coalitions))
+    assert (weights @ anything).sum() == pytest.approx(anything[-1] - anything[0])

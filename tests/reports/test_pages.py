@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import pdforecast
 from pdforecast import patient_report
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.scales import USUAL
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import bars, predicted_against_observed
@@ -67,7 +68,7 @@ def test_an_interval_without_ends_is_its_estimate():
 @given(st.lists(st.tuples(st.floats(0, 132), st.integers(0, 132)), min_size=1))
 def test_every_forecast_lands_in_its_own_cell_of_the_grid(pairs):
     predicted, observed = np.array(pairs, float).T
-    cells = predicted_against_observed(predicted, observed).layer[0].data
+    cells = predicted_against_observed(predicted, observed, "points").layer[0].data
     assert cells["count"].sum() == len(pairs)
     for x, y, x2, y2, count in cells[["x", "y", "x2", "y2", "count"]].to_numpy():
         assert count == np.sum((x <= predicted) & (predicted < x2) & (y <= observed) & (observed < y2))
@@ -139,7 +140,7 @@ def test_characteristics_agree_with_the_visit_table_and_hide_rare_levels(cohort)
 
 def test_target_counts_match_the_metrics_whatever_the_repeats(evaluation):
     twice = pd.concat([evaluation.predictions, evaluation.predictions.assign(repeat=2)])
-    counts = target_counts(twice).set_index(["outcome", "horizon"])["forecasts"]
+    counts = target_counts(twice, USUAL).set_index(["outcome", "horizon"])["forecasts"]
     assert (
         counts["updrs_3", 12]
         == evaluation.metrics.set_index(["model", "outcome", "horizon"])["n"].to_dict()["last", "updrs_3", "12"]

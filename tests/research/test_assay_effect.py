@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from pdforecast.data.history import History
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting import assay_learning
 from pdforecast.forecasting.assay_effect import assay_correction, fit_assay_effect
 from pdforecast.forecasting.assay_learning import Errors, cross_validate
 from pdforecast.forecasting.training import out_of_fold
-from pdforecast.scale import MOTOR
 
 
 def clinical_errors(cohort):
@@ -61,7 +60,7 @@ def test_a_planted_marker_enters_for_its_part_and_helps_new_patients(planted):
     fresh = simulate_cohort(300, seed=1, biomarker=2.0, analytes=1000).cohort
     pairs, residuals, _ = clinical_errors(fresh)
     corrected = residuals - assay_correction(result.params, pairs.past, pairs.months_ahead)
-    assert np.nanmean(corrected[:, MOTOR] ** 2) < 0.96 * np.nanmean(residuals[:, MOTOR] ** 2)
+    assert np.nanmean(corrected[:, 2] ** 2) < 0.96 * np.nanmean(residuals[:, 2] ** 2)
 
 
 def test_a_marker_that_acts_by_presence_enters(by_presence):
@@ -100,7 +99,7 @@ def test_having_a_sample_is_no_feature(planted):
     cohort, result = planted
     pairs, residuals, fold = clinical_errors(cohort)
     state = fit_assay_effect(cohort, pairs, residuals + 2, fold).params
-    added = assay_correction(state, pairs.past, pairs.months_ahead)[:, MOTOR]
+    added = assay_correction(state, pairs.past, pairs.months_ahead)[:, 2]
     assert added.std() > 1 and abs(np.average(added, weights=pairs.months_ahead)) < 0.01
     assert not correction(result.params, cohort.without_assays()).any()
 

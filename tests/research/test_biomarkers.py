@@ -10,10 +10,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from pdforecast import biomarkers
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.errors import InputError
 from pdforecast.parallel import workers
-from pdforecast.scale import MOTOR
 from pdforecast.studies.biomarkers import screen as screening
 from pdforecast.studies.biomarkers.gain import measure_gain
 from pdforecast.studies.biomarkers.questions import pose_questions
@@ -122,7 +121,7 @@ def test_intervals_hold_a_known_effect():
         cohort = simulate_cohort(150, seed, analytes=4).cohort
         first = np.unique(cohort.assays.patient, return_index=True)[1]
         marker, scores = features(cohort.assays.log2())["abundance"][first, 0], cohort.visits.scores.copy()
-        scores[:, MOTOR] += 1.5 * marker[cohort.visits.patient] * cohort.visits.month / 12
+        scores[:, 2] += 1.5 * marker[cohort.visits.patient] * cohort.visits.month / 12
         hit = screen(with_scores(cohort, scores)).iloc[0]
         assert hit[KEYS].tolist() == [MARKER, "updrs_3", "abundance_progression"] and hit["q"] < 0.05
         held.append(hit["lower"] < 1.5 < hit["upper"])
@@ -164,12 +163,12 @@ def test_the_volcanos_line_parts_the_discoveries_from_the_rest(planted):
 def test_the_page_claims_only_the_adjustments_and_tests_that_were_made():
     cohort = simulate_cohort(80, analytes=8, visits=1).cohort
     report = biomarkers(replace(cohort, patients=cohort.patients.assign(plate=cohort.patients.index)))
-    assert report.covariates == ["age", "sex = female"]
+    assert report.covariates == ["age", "disease_duration", "hoehn_yahr", "ledd", "moca", "sex = female"]
     assert report.analytes_found("progression") is None and "too few patients to test" in report.page().html()
 
 
 def test_intensity_that_follows_severity_makes_no_discoveries(cohort):
-    severity = pd.Series(cohort.visits.scores[:, MOTOR]).groupby(cohort.visits.patient).mean().to_numpy()
+    severity = pd.Series(cohort.visits.scores[:, 2]).groupby(cohort.visits.patient).mean().to_numpy()
     loaded = cohort.assays.values * np.exp2(severity[cohort.assays.patient, None] / 15)
     assert screen(with_values(cohort, loaded))["q"].min() > 0.05
 

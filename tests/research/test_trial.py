@@ -11,13 +11,15 @@ from scipy import stats
 from statsmodels.stats.power import TTestIndPower
 
 from pdforecast import trial
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import USUAL
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
-from pdforecast.scale import Medication
+from pdforecast.readers.outcomes import parse_outcome
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.trial.designs import four_designs, size_designs
-from pdforecast.studies.trial.endpoint import Endpoint, parse_endpoint
+from pdforecast.studies.trial.endpoint import Endpoint
 from pdforecast.studies.trial.entrants import enrol
 from pdforecast.studies.trial.options import TrialOptions
 from pdforecast.studies.trial.power import FEWEST_PER_ARM, completers_needed, power_at
@@ -132,7 +134,7 @@ def test_a_forecast_never_sees_its_patients_later_scores(cohort, design):
 
 def test_entrants_are_distinct_and_meet_the_criteria(cohort):
     eligibility = Eligibility.parse(["age <= 70, Sex=Male", "updrs_2≥4", "history>=5"])
-    entrants = enrol(cohort, Endpoint((1,), "any"), TrialOptions(model="last"), eligibility)
+    entrants = enrol(cohort, Endpoint(USUAL["updrs_2"], "any"), TrialOptions(model="last"), eligibility)
     people = cohort.patients.loc[entrants["patient_id"]]
     assert people.index.is_unique and people["age"].max() <= 70 and set(people["sex"]) == {"male"}
     assert entrants["baseline"].min() >= 4 and entrants["earlier_visits"].min() >= 1
@@ -151,9 +153,9 @@ def test_controls_are_left_out_by_default():
 )
 def test_the_endpoint_respects_the_medication_state(state, expected):
     scores, on_score = np.tile([1.0, 2, 20, 3], (4, 1)), np.array([np.nan, np.nan, 10, np.nan])
-    visits = Visits(np.arange(4), np.zeros(4), scores, np.array(list(Medication)), on_score)
-    assert np.nan_to_num(Endpoint((1, 2), state).measure(visits)).tolist() == expected
-    assert Endpoint((1,), state).measure(visits).tolist() == [2] * 4
+    visits = Visits(np.arange(4), np.zeros(4), scores, np.array(list(Medication)), {"updrs_3_on": on_score})
+    assert np.nan_to_num(Endpoint(parse_outcome("II+III"), state).measure(visits)).tolist() == expected
+    assert Endpoint(USUAL["updrs_2"], state).measure(visits).tolist() == [2] * 4
 
 
 def test_a_cohort_examined_only_on_still_runs_with_no_options(cohort):
@@ -163,7 +165,7 @@ def test_a_cohort_examined_only_on_still_runs_with_no_options(cohort):
 
 @pytest.mark.parametrize("text", ["updrs_2+updrs_3", "III + II", "2,3", "Part II+part 3"])
 def test_endpoints_are_read_as_people_write_them(text):
-    assert parse_endpoint(text) == (1, 2)
+    assert parse_outcome(text).parts == ("updrs_2", "updrs_3")
 
 
 @pytest.mark.parametrize("yearly", [0, -1])
@@ -182,7 +184,7 @@ def test_an_endpoint_that_does_not_progress_is_refused(cohort, yearly):
         ({"months": 0}, "months is 0"),
         ({"months": 200}, "0 eligible patients"),
         ({"state": "asleep"}, "The state is 'asleep'"),
-        ({"endpoint": "updrs_5"}, "The endpoint is"),
+        ({"endpoint": "updrs_5"}, "not a known outcome"),
         ({"endpoint": "3+3"}, "different parts"),
         ({"enrich": 0.02}, "fewer than 15"),
         ({"entry": "age"}, "Cannot read"),
@@ -226,6 +228,6 @@ def test_the_command_writes_the_sizes_and_the_page(cli, tmp_path):
     options = ["--model", "ridge", "--endpoint", "total", "--entry", "age<80"]
     status, printed, _ = cli("trial", tmp_path / "data", "-o", tmp_path / "out", *options)
     sizes = pd.read_csv(tmp_path / "out" / "trial.csv")
-    assert status == 0 and "Parts I+II+III" in printed and f"{sizes['per_arm'][1]:,.0f}" in printed
+    assert status == 0 and "Total I+II+III" in printed and f"{sizes['per_arm'][1]:,.0f}" in printed
     assert sizes["design"].tolist() == ["unadjusted", "baseline", "forecast", "enriched"]
     assert "Power by size" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

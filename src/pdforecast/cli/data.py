@@ -5,7 +5,7 @@ from pdforecast.cli.app import Data, Folder, Force, app
 from pdforecast.cli.options import expanding
 from pdforecast.cli.reading import Reader
 from pdforecast.cli.terminal import show, show_written
-from pdforecast.data.options import SimulationOptions
+from pdforecast.data.simulation.options import SimulationOptions
 
 
 @app.command()

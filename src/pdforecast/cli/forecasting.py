@@ -68,13 +68,12 @@ def forecast(
     charts: Charts = None,
     force: Force = False,
 ) -> None:
-    """Forecast from each patient's last visit."""
+    """Forecast from each patient's last visit, or an earlier one."""
     from pdforecast.forecasting.forecaster import forecast_file
     from pdforecast.output import write_files
 
     _check_report(output, report, patient or charts)
-    forecaster = pdforecast.load(model)
-    cohort = read(data, forecaster.covariates)
+    forecaster, cohort = read.for_model(model, data)
     table = forecaster.answer(cohort, question)
     files = {output: forecast_file(table)}
     if report:
@@ -83,6 +82,8 @@ def forecast(
     show(forecaster)
     if missing := forecaster.inputs_missing_from(cohort):
         show(f"Not in this data, and so taken as average: {', '.join(missing)}.")
+    if unseen := len(cohort.patients) - table["patient_id"].nunique():
+        show(f"{unseen:,} of {len(cohort.patients):,} patients had no visit by that origin, and have no forecast.")
     if noted := table.loc[table["note"] != "", "patient_id"].nunique():
         show(f"{noted:,} of {len(cohort.patients):,} patients have a caution in the note column.")
     show_written(*files)

@@ -81,6 +81,7 @@ def _parameter(field: Field[Any]) -> inspect.Parameter:
                 option.default or ",".join(map("{:g}".format, default)) or False,
                 None,
             )
+        kind = str if kind == str | float else kind
         option = typer.Option(help=option.text, metavar=option.metavar, show_default=shown)
     annotation = Annotated[kind, option]  # type: ignore[valid-type]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import pdforecast
 from pdforecast.cli.options import parse_numbers_by_name, parse_pairs, words
 
 if TYPE_CHECKING:
     from pdforecast.data.cohort import Cohort
+    from pdforecast.data.outcomes import Outcomes
+    from pdforecast.forecasting.forecaster import Forecaster
 
 _NONE = "none"
 
@@ -21,6 +24,12 @@ def _option(metavar: str, text: str) -> Any:
 
 @dataclass(frozen=True)
 class Reader:
+    outcome: Annotated[
+        list[str] | None,
+        _option(
+            "NAME[:BEST:WORST]", "What to forecast, such as moca or mmse:30:0. Repeat it. Default: the four parts."
+        ),
+    ] = None
     assays: Annotated[
         list[Path] | None, _option("PATH", "Assays, in place of those found in DATA. Repeat it, or give none.")
     ] = None
@@ -31,9 +40,7 @@ class Reader:
     columns: Annotated[
         list[str] | None, _option("OURS=YOURS,...", "Your column names, as in visit_date=Seen,updrs_3=Motor.")
     ] = None
-    covariates: Annotated[
-        list[str] | None, _option("NAME,...", "The model inputs to take from the first visit, or none.")
-    ] = None
+    covariates: Annotated[list[str] | None, _option("NAME,...", "The columns that models learn from, or none.")] = None
     date_order: Annotated[str | None, _option("dmy|mdy|ymd", "For dates such as 01/02/2024.")] = None
     events: Annotated[
         list[str] | None, _option("NAME=MONTH,...", "The month of each event, if there are no dates.")
@@ -45,17 +52,26 @@ class Reader:
     ] = None
     encoding: Annotated[str | None, _option("NAME", "Of text files, such as gbk or cp1250.")] = None
 
-    def __call__(self, data: Path, covariates: Sequence[str] = ()) -> "Cohort":
-        """`covariates` are those that a model looks for."""
+    def __call__(self, data: Path, covariates: Sequence[str] = (), outcomes: "Outcomes | None" = None) -> "Cohort":
+        """`covariates` and `outcomes` are those that a model looks for."""
         from pdforecast.readers import read_cohort
         from pdforecast.readers.account import summarise
 
-        cohort = read_cohort(data, also_covariates=covariates, **self._options())
+        cohort = read_cohort(
+            data, outcomes=outcomes or words(self.outcome), also_covariates=covariates, **self._options()
+        )
         typer.echo(summarise(cohort), err=True)
         return cohort.with_covariates(covariates)
 
+    def for_model(self, model: Path, data: Path) -> tuple["Forecaster", "Cohort"]:
+        """A model knows its outcomes, so `--outcome` chooses among them."""
+        forecaster = pdforecast.load(model)
+        if self.outcome:
+            forecaster = forecaster.reporting(words(self.outcome))
+        return forecaster, self(data, forecaster.covariates, forecaster.definitions)
+
     def _options(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {name: value for name, value in vars(self).items() if name != "outcome"} | {
             "assays": self.assays and [path for path in self.assays if str(path).lower() != _NONE],
             "columns": parse_pairs(self.columns, "--columns", "patient_id=MRN"),
             "covariates": self.covariates and [name for name in words(self.covariates) if name.lower() != _NONE],

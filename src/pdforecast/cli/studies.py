@@ -48,7 +48,7 @@ def evaluate(
 ) -> None:
     """Score models on patients that they never saw, beside the last score."""
     cohort = read(data)
-    options = replace(options, test=read(test, list(cohort.covariates)) if test else None)
+    options = replace(options, test=read(test, list(cohort.covariates), cohort.outcomes) if test else None)
     run(lambda: pdforecast.evaluate(cohort, **vars(options)), ids=ids)
 
 
@@ -56,8 +56,7 @@ def evaluate(
 @expanding
 def explain(model: ModelFile, data: Data, options: ExplanationOptions, run: Run, read: Reader) -> None:
     """Show what a model's forecasts rest on, and a KAN's learnt curves."""
-    forecaster = pdforecast.load(model)
-    cohort = read(data, forecaster.covariates)
+    forecaster, cohort = read.for_model(model, data)
     run(lambda: replace(pdforecast.explain(forecaster, cohort, **vars(options)), model_file=model))
 
 

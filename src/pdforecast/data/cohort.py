@@ -1,44 +1,65 @@
 """A validated, read-only cohort."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Ints
 from pdforecast.data.assays import Assays
-from pdforecast.data.visits import Visits
+from pdforecast.data.dates import spell_dates
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.scales import HOEHN_YAHR, MOCA
+from pdforecast.data.visits import DATE, Visits, on_column
+from pdforecast.errors import InputError
 from pdforecast.prose import counted
-from pdforecast.scale import PARTS, Medication
 
 SOURCE = "source"
 """The patient column that names a study or file. It labels subgroups and is never a model input."""
 KNOWN_COVARIATES = ("age", "sex", "education", "disease_duration", "diagnosis")
+ADVANCING = ("age", "disease_duration")  # in years at the first visit
+LEDD, DBS = "ledd", "dbs"
+KNOWN_MEASURES = (LEDD, DBS, HOEHN_YAHR, MOCA)
+"""The covariates that change, and are taken wherever the data has them."""
 COVARIATE_PREFIX = "covariate_"
 """Makes any other column a model input."""
+YES_OR_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 SIMULATED = "simulated"
 STATE_NAMES = np.array(["" if state == Medication.UNKNOWN else state.name.lower() for state in Medication])
+
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+
+
+class Unread(Protocol):
+    """The columns of a cohort's files that were not asked for. Each answer has a value for every visit, or is empty."""
+
+    def covariate(self, name: str, cohort: "Cohort") -> Columns: ...
+
+    def outcome(self, outcome: Outcome, cohort: "Cohort") -> tuple[Outcome, Columns]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
     """Patients, their visits and their assays. Missing stays missing, and every patient has a visit."""
 
-    patients: pd.DataFrame  # indexed by sorted text id; float or text columns known at baseline
+    patients: pd.DataFrame  # indexed by sorted text id; covariates as at the first visit, float or text
     visits: Visits
     assays: Assays = field(default_factory=Assays.none)
     files: tuple[Path, ...] = ()  # what was read, so that nothing overwrites it
     account: pd.DataFrame = field(default_factory=pd.DataFrame)  # what became of all that was read
     batches: pd.DataFrame = field(default_factory=pd.DataFrame)  # by id, any site, plate and batch, as text
-    find_covariate: Callable[[str], pd.Series | None] | None = None  # reads a column that was not taken
+    unread: Unread | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Columns that nobody asked for, such as telephone numbers, never travel to a cluster or a pickle."""
-        return self.__dict__ | {"find_covariate": None}
+        return self.__dict__ | {"unread": None}
 
     def __repr__(self) -> str:
         counts = f"{counted(len(self.patients), 'patient')}, {counted(len(self.visits), 'visit')}"
@@ -52,17 +73,69 @@ class Cohort:
 
     @property
     def covariates(self) -> pd.DataFrame:
-        return self.patients.drop(columns=SOURCE, errors="ignore")
+        """As at the first visit. An outcome is no covariate of itself."""
+        return self.patients.drop(columns=[SOURCE, *self.outcomes.names], errors="ignore")
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.visits.outcomes
+
+    def covariates_at(self, visits: Visits, names: Iterable[str]) -> pd.DataFrame:
+        """Those covariates at each of these visits of the cohort: as recorded then, or as the first visit implies."""
+        table = self.covariates.filter(list(names)).iloc[visits.patient].reset_index(drop=True)
+        for name in table:
+            if name in visits.measures:
+                table[name] = pd.Series(visits.measures[name], dtype=table[name].dtype)
+            elif name in ADVANCING:
+                table[name] += (visits.elapsed / 12).round(2)
+        return table
 
     def with_covariates(self, names: Sequence[str]) -> Self:
         """The cohort with those covariates too, under those names, where its data has them."""
-        patients = self.patients
-        for name in (name for name in names if name not in self.covariates):
-            if (bare := name.removeprefix(COVARIATE_PREFIX)) in self.covariates and bare not in names:
-                patients = patients.rename(columns={bare: name})
-            elif self.find_covariate and (values := self.find_covariate(name)) is not None:
-                patients = patients.assign(**{name: values})
-        return replace(self, patients=patients)
+        cohort = self
+        for name in (name for name in names if name not in self.patients):
+            if (bare := name.removeprefix(COVARIATE_PREFIX)) in self.covariates:
+                cohort = cohort.with_measure(name, self.covariates_at(self.visits, [bare])[bare].to_numpy())
+            elif name in self.visits.measures:
+                cohort = cohort.with_measure(name, self.visits.measures[name])
+            elif self.unread and (found := self.unread.covariate(name, self)):
+                cohort = cohort.with_measure(name, found[name])
+        return cohort
+
+    def with_measure(self, name: str, values: NDArray[Any]) -> Self:
+        """With a covariate that has those values at the visits."""
+        first = pd.Series(values[self.visits.rank == 0], self.patients.index, str if values.dtype == object else float)
+        visits = replace(self.visits, measures={**self.visits.measures, name: values})
+        patients = self.patients.assign(**{name: first})
+        order = [*KNOWN_COVARIATES, *sorted({*patients} - {*KNOWN_COVARIATES, SOURCE}), SOURCE]
+        return replace(self, patients=patients.filter(order), visits=visits)
+
+    def with_outcomes(self, outcomes: Outcomes) -> Self:
+        """The cohort with those outcomes in place of its own. One that its data lacks is blank."""
+        if outcomes == self.outcomes:
+            return self
+        found: Columns = {}
+        for outcome in outcomes.scored:
+            own = self.outcomes.by_name.get(outcome.name)
+            if self.unread and not (own and own.limits == outcome.limits):
+                settled, columns = self.unread.outcome(outcome, self)
+                outcomes, found = outcomes.updated([settled]), found | columns
+        cohort = replace(self, visits=self.visits.with_outcomes(outcomes, found))
+        cohort._check_ranges()
+        return cohort
+
+    def _check_ranges(self) -> None:
+        for outcome, scores in zip(self.outcomes.scored, self.visits.scores.T, strict=True):
+            lowest, highest = outcome.limits
+            for row in np.flatnonzero((scores < lowest) | (scores > highest))[:1]:
+                raise InputError(
+                    f"Patient {self.patients.index[self.visits.patient[row]]!r} has {outcome.name} {scores[row]:g} at "
+                    f"month {self.visits.month[row]:g}, but it runs from {lowest:g} to {highest:g}. Correct "
+                    "one of them."
+                )
+
+    def in_steps(self, graded: Outcomes) -> Self:
+        return replace(self, visits=self.visits.in_steps(graded))
 
     def select(self, chosen: Bools) -> Self:
         """The cohort of the chosen patients alone."""
@@ -79,18 +152,20 @@ class Cohort:
     def without_assays(self) -> Self:
         return replace(self, assays=Assays.none())
 
+    def without_covariates(self, names: Sequence[str]) -> Self:
+        return replace(self, patients=self.patients.drop(columns=list(names)))
+
     def visit_table(self) -> pd.DataFrame:
-        """A row per visit in the plain format, covariates included."""
-        visits = self.visits
-        table = pd.DataFrame(visits.scores, columns=PARTS)
-        table.insert(0, "patient_id", self.patients.index[visits.patient])
-        table.insert(1, "visit_month", visits.month)
-        table["state"] = STATE_NAMES[visits.state]
-        if np.isfinite(visits.on_score).any():
-            table["updrs_3_on"] = visits.on_score
-        others = self.covariates.columns.difference(KNOWN_COVARIATES)
-        marked = {name: COVARIATE_PREFIX + name.removeprefix(COVARIATE_PREFIX) for name in others}
-        return table.join(self.patients.rename(columns=marked).join(self.batches), on="patient_id")
+        """A row per visit in the plain format, each with its own covariates."""
+        visits, covariates = self.visits, self.covariates_at(self.visits, self.covariates)
+        keys = {"patient_id": self.patients.index[visits.patient], "visit_month": visits.month}
+        scores = dict(zip(self.outcomes.names, visits.scores.T, strict=True)) | {"state": STATE_NAMES[visits.state]}
+        others = {name: visits.measures[name] for name in sorted(visits.measures.keys() - {*covariates, DATE})}
+        table = pd.DataFrame(keys | scores | others).join(covariates.rename(columns=_plain_heading))
+        table = table.join(self.patients.filter([SOURCE]).join(self.batches), on="patient_id")
+        return (
+            table.assign(**{DATE: spell_dates(visits.measures[DATE]).astype(str)}) if DATE in visits.measures else table
+        )
 
     def assay_table(self) -> pd.DataFrame:
         """A row per measured value in the plain format."""
@@ -106,9 +181,16 @@ class Cohort:
         return pd.DataFrame(table | (assays.batches.columns(sample, analyte) if assays.batches else {}))
 
     def checksum(self) -> str:
-        """SHA-256 of the content, whatever files it came in."""
-        digest = hashlib.sha256(pd.util.hash_pandas_object(self.visit_table(), index=False).to_numpy().tobytes())
+        """SHA-256 of all that a model could learn from, whatever files it came in."""
+        unused = self.visits.measures.keys() - {*self.covariates, *map(on_column, self.outcomes.names)}
+        visits = self.visit_table().drop(columns=list(unused))
+        digest = hashlib.sha256(pd.util.hash_pandas_object(visits, index=False).to_numpy().tobytes())
         digest.update("\n".join(self.assays.analytes.index).encode())
         for array in (self.assays.patient.astype(np.int64), self.assays.month, self.assays.values):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+def _plain_heading(covariate: str) -> str:
+    taken_anyway = covariate in (*KNOWN_COVARIATES, *KNOWN_MEASURES)
+    return covariate if taken_anyway else COVARIATE_PREFIX + covariate.removeprefix(COVARIATE_PREFIX)

@@ -1,6 +1,6 @@
 """What was known at each forecast origin. This is the only place that cuts a cohort in time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -10,20 +10,12 @@ from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.visits import Visits, latest_at_or_before
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.visits import DATE, Visits, latest_at_or_before
 from pdforecast.errors import InputError
-from pdforecast.scale import MOTOR, Medication
 
 STALE_MONTHS = 15.0  # a yearly examination, with slack
-
-
-class Recent(NamedTuple):
-    """The latest visits up to each origin, oldest first, with padding in front."""
-
-    real: Bools  # (origins, count), False for padding
-    month: Floats  # (origins, count), NaN for padding
-    scores: Floats  # (origins, count, 4), NaN for padding
-    state: Ints  # (origins, count)
 
 
 class Sample(NamedTuple):
@@ -55,6 +47,9 @@ class History:
     def take(self, rows: Ints | Bools | slice) -> Self:
         return replace(self, origins=self.origins[rows])
 
+    def in_steps(self, graded: Outcomes) -> Self:
+        return replace(self, _cohort=self._cohort.in_steps(graded))
+
     @property
     def patient(self) -> Ints:
         return self._cohort.visits.patient[self.origins]
@@ -62,6 +57,14 @@ class History:
     @property
     def month(self) -> Floats:
         return self._cohort.visits.month[self.origins]
+
+    @property
+    def date(self) -> Floats:
+        return self._cohort.visits.column(DATE)[self.origins]
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self._cohort.outcomes
 
     @property
     def elapsed(self) -> Floats:
@@ -76,18 +79,22 @@ class History:
         return self._cohort.visits.rank[self.origins] + 1
 
     def last_scores(self) -> Floats:
-        """The latest observed score of each part, (origins, 4)."""
+        """The latest observed score of each outcome, (origins, scored)."""
         return self.running(lambda visits: visits.carry_forward(visits.scores))
 
-    def last_motor_score(self, state: Medication) -> Floats:
-        """The latest part III examined in `state`, or NaN if there is none from about the last year."""
+    def recent_scores(self, state: Medication) -> Floats:
+        """The latest scores examined in `state`, or NaN where there is none from about the last year."""
 
         def latest(visits: Visits) -> Floats:
-            score = visits.scores_in(state)[:, MOTOR]
-            return visits.carry_forward(np.column_stack([score, np.where(np.isnan(score), np.nan, visits.month)]))
+            scores = visits.scores_in(state)
+            fresh = visits.months_since(scores) <= STALE_MONTHS
+            return np.where(fresh, visits.carry_forward(scores), np.nan)
 
-        score, month = self.running(latest).T
-        return np.where(self.month - month <= STALE_MONTHS, score, np.nan)
+        return self.running(latest)
+
+    def running_covariates(self, names: Iterable[str], summarise: Callable[[Visits, pd.DataFrame], Floats]) -> Floats:
+        """`running`, for a summary that also takes those covariates at each visit."""
+        return self.running(lambda visits: summarise(visits, self._cohort.covariates_at(visits, names)))
 
     def baseline(self, encode: Callable[[pd.DataFrame], Floats]) -> Floats:
         """Each origin's row of `encode`, which maps the covariates of each patient to numbers."""
@@ -110,18 +117,6 @@ class History:
         """`running`, for a summary that also takes the patients' encoded covariates."""
         return self.running(lambda visits: summarise(visits, encode(self._cohort.covariates)))
 
-    def recent(self, count: int) -> Recent:
-        visits = self._cohort.visits
-        rows = self.origins[:, None] + np.arange(1 - count, 1)
-        real = rows >= visits.first[self.origins, None]
-        rows = np.where(real, rows, self.origins[:, None])
-        return Recent(
-            real,
-            np.where(real, visits.month[rows], np.nan),
-            np.where(real[..., None], visits.scores[rows], np.nan),
-            np.where(real, visits.state[rows], Medication.UNKNOWN),
-        )
-
     def latest_sample(self, analytes: Sequence[str], scales: Sequence[str]) -> Sample:
         """The named analytes in the latest sample. `scales` are those on which the model learnt them."""
         assays = self._cohort.assays
@@ -141,3 +136,17 @@ def _check_scales(found: pd.Series, learnt: list[str]) -> None:
                 f"Analyte {analyte} is on the {scale} scale here, but the model learnt it on the {expected} "
                 "scale. If it is the same assay, give --assay-scale; if not, leave it out with --assays none."
             )
+
+
+def known_by(cohort: Cohort, month: float | None) -> Cohort:
+    """The cohort as it stood at that month, without those not yet seen. None is each patient's baseline.
+
+    Baseline is the last visit up to month 0, which passes over screening, or else the first visit.
+    """
+    visits = cohort.visits
+    known = (visits.month <= 0) | (visits.rank == 0) if month is None else visits.month <= month
+    if not known.any():
+        raise InputError(
+            f"The origin is month {month:g}, but the first visit is at {visits.month.min():g}. Give a later one."
+        )
+    return replace(cohort, visits=visits.take(known)).select(known[visits.rank == 0])

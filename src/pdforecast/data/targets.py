@@ -37,7 +37,7 @@ class Pairs:
 def training_pairs(cohort: Cohort) -> Pairs:
     """Each visit with the later visits nearest to a ladder of gaps, so that pairs grow linearly with visits."""
     visits = cohort.visits
-    nearest = np.column_stack([_nearest_later(visits, gap) for gap in TRAINING_GAPS])
+    nearest = np.column_stack([_nearest_later(visits, gap) for gap in training_gaps(visits)])
     fresh = np.diff(nearest, axis=1, prepend=-1) > 0
     origins, later = np.nonzero(fresh)[0], nearest[fresh]
     return Pairs(History(cohort, origins), visits.month[later] - visits.month[origins], visits.take(later))
@@ -70,3 +70,10 @@ def _nearest_later(visits: Visits, gap: float) -> Ints:
     valid = candidates > np.arange(len(visits))
     miss = np.where(valid, np.abs(visits.month[candidates] - aim), np.inf)
     return np.where(valid.any(axis=0), np.where(miss[0] <= miss[1], *candidates), -1)
+
+
+def training_gaps(visits: Visits) -> list[float]:
+    """A schedule far denser or sparser than the ladder extends it, so that the next three visits are learnt too."""
+    next_visits = visits.usual_gap * np.arange(1, 4)
+    beyond = next_visits[(next_visits < TRAINING_GAPS[0] / 1.5) | (next_visits > TRAINING_GAPS[-1] * 1.25)]
+    return sorted([*TRAINING_GAPS, *beyond])

@@ -1,34 +1,72 @@
 """Visits as read-only arrays, sorted by patient and then by time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.scale import MOTOR, Medication
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.scales import USUAL
+
+DATE = "visit_date"
+
+
+def on_column(name: str) -> str:
+    """The measure that holds the ON score of a visit that was examined both ways. `scores` then has the OFF one."""
+    return f"{name}_on"
 
 
 @dataclass(frozen=True, eq=False)
 class Visits:
     patient: Ints  # (visits,) row of the cohort's patients
     month: Floats  # (visits,)
-    scores: Floats  # (visits, 4), NaN where missing
-    state: Ints  # (visits,) the `Medication` of part III in `scores`
-    on_score: Floats  # (visits,) the ON examination where `scores` holds an OFF one too, else NaN
+    scores: Floats  # (visits, scored outcomes), NaN where missing
+    state: Ints  # (visits,) the `Medication` in which `scores` were examined
+    measures: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # (visits,) each: all else that a visit recorded
+    outcomes: Outcomes = USUAL
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            getattr(self, field.name).flags.writeable = False
+        for array in (self.patient, self.month, self.scores, self.state, *self.measures.values()):
+            array.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.month)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        measures = {name: values[rows] for name, values in self.measures.items()}
+        return type(self)(
+            self.patient[rows], self.month[rows], self.scores[rows], self.state[rows], measures, self.outcomes
+        )
+
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Scores and measures, by name."""
+        return {**self.measures, **dict(zip(self.outcomes.names, self.scores.T, strict=True))}
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A score or a measure. One that was never recorded is all NaN."""
+        return columns[name] if name in (columns := self.columns) else np.full(len(self), np.nan)
+
+    def score(self, outcome: Outcome) -> Floats:
+        """A sum with a part missing is missing."""
+        return np.sum([self.column(name) for name in outcome.parts or [outcome.name]], axis=0)
+
+    def with_outcomes(self, outcomes: Outcomes, found: Mapping[str, NDArray[Any]]) -> Self:
+        """Those become the scores, from what the visits have or was `found`. The other scores stay as measures."""
+        columns = {name: values for name, values in {**self.columns, **found}.items() if not pd.isna(values).all()}
+        scores = [columns.pop(name, np.full(len(self), np.nan)) for name in outcomes.names]
+        return replace(self, scores=np.column_stack(scores), measures=columns, outcomes=outcomes)
+
+    def in_steps(self, graded: Outcomes) -> Self:
+        """As models see them: each score as its steps from the best."""
+        names = [(name, outcome) for outcome in graded.scored for name in (outcome.name, on_column(outcome.name))]
+        return self.with_outcomes(graded.in_steps(), {name: each.to_steps(self.column(name)) for name, each in names})
 
     @cached_property
     def first(self) -> Ints:
@@ -61,12 +99,14 @@ class Visits:
         yield from np.split(order, np.cumsum(np.bincount(self.rank))[:-1])[1:]
 
     def scores_in(self, state: Medication | None) -> Floats:
-        """The scores, with part III kept only where it was examined in `state`. None keeps them all."""
+        """The scores, of which those that medication changes are kept only if examined in `state`. None keeps all."""
         if state is None:
             return self.scores
         scores = self.scores.copy()
-        otherwise = self.on_score if state == Medication.ON else np.nan
-        scores[:, MOTOR] = np.where(self.state == state, scores[:, MOTOR], otherwise)
+        for column, outcome in enumerate(self.outcomes.scored):
+            if outcome.medicated:
+                otherwise = self.column(on_column(outcome.name)) if state == Medication.ON else np.nan
+                scores[:, column] = np.where(self.state == state, scores[:, column], otherwise)
         return scores
 
     def carry_forward(self, values: Floats) -> Floats:
@@ -75,7 +115,21 @@ class Visits:
         latest = np.maximum.accumulate(np.where(np.isnan(values), -1, rows), axis=0)
         return np.where(latest >= self.first[:, None], np.take_along_axis(values, latest, axis=0), np.nan)
 
-    def accumulate(self, operation: np.ufunc, values: Floats) -> Floats:
+    def previous(self, values: Floats) -> Floats:
+        """The known value before the latest or, while there is only one, that one."""
+        before = np.where(self.rank[:, None] > 0, np.roll(self.carry_forward(values), 1, axis=0), np.nan)
+        return self.carry_forward(np.where(np.isnan(before) | np.isnan(values), values, before))
+
+    def months_since(self, values: Floats) -> Floats:
+        """How old the latest known value is."""
+        return self.month[:, None] - self.carry_forward(np.where(np.isnan(values), np.nan, self.month[:, None]))
+
+    @cached_property
+    def usual_gap(self) -> float:
+        """The median months between a patient's visits, or 0 if nobody has two."""
+        return float(np.median(self.gap[self.rank > 0])) if self.rank.any() else 0.0
+
+    def accumulate(self, operation: np.ufunc, values: Floats | Bools) -> Floats:
         """A running sum, maximum or the like within each patient."""
         running = values.astype(np.float64)
         for rows in self.follow_ups():

@@ -12,16 +12,15 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.engines.compiling import entry_point
 from pdforecast.progress import raise_if_cancelled
-from pdforecast.scale import PARTS
 
 
 def fit_trees(features: Floats, targets: Floats, grow: Callable[[Floats, Floats], Params]) -> Params:
     """One ensemble for each column of targets, on the rows where it is known. Features must be finite."""
-    params: Params = {}
-    for column, target in zip(PARTS, targets.T, strict=True):
+    params: Params = {"trees/width": np.array(features.shape[1])}
+    for column, target in enumerate(targets.T):
         known = ~np.isnan(target)
         trees = grow(features[known].astype(np.float32), target[known]) if known.any() else flatten([], 0)
-        params |= nest(column, trees)
+        params |= nest(f"trees/{column}", trees)
     return params
 
 
@@ -78,11 +77,13 @@ def _nodes(tree: Any, weight: float) -> Floats:
     return np.column_stack([np.where(leaf, -1, tree.feature), value, tree.children_left, tree.children_right])
 
 
-def predict_trees(params: Params, features: Floats) -> Floats:
+def predict_trees(params: Params, features: Floats, outputs: int) -> Floats:
+    if features.shape[1] != params["trees/width"]:
+        raise ValueError("the trees were grown on other inputs")
     features = np.ascontiguousarray(features, dtype=np.float64)
-    totals = np.zeros((len(PARTS), len(features)))
-    for part, total in zip(PARTS, totals, strict=True):
-        _add_leaves(features, *_checked(unnest(part, params), features), total)
+    totals = np.zeros((outputs, len(features)))
+    for column, total in enumerate(totals):
+        _add_leaves(features, *_checked(unnest(f"trees/{column}", params), features), total)
     return totals.T
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from pdforecast.arrays import Bools, Floats, Ints
 
 
-def association_z(marks: Bools, values: Floats, patient: Ints) -> Floats:
+def association_z(marks: Bools | Floats, values: Floats, patient: Ints) -> Floats:
     """A score statistic for each column of `marks` against one column of values, where that is known.
 
     Each patient's rows are summed before the variance is taken, so z is about standard normal under

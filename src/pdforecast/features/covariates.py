@@ -1,12 +1,16 @@
-"""Baseline covariates as numbers, on scales learnt from the training patients."""
+"""Covariates as numbers, on scales learnt from the training patients."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Params
+from pdforecast.data.cohort import ADVANCING, YES_OR_NO
+from pdforecast.data.history import History
 from pdforecast.errors import InputError
+from pdforecast.features.scaling import fit_scale, standardise
 
 FEWEST_IN_LEVEL = 5  # a rarer level cannot be estimated, and could identify its patients
 MOST_LEVELS = 8
@@ -17,14 +21,19 @@ def fit_covariates(covariates: pd.DataFrame) -> Params:
     """One standardised column for each number, and one for each common level of a text but the commonest."""
     columns = [(str(name), level) for name in sorted(covariates) for level in _levels(covariates[name])]
     names, levels = np.array(columns, dtype=str).reshape(-1, 2).T
-    raw = pd.DataFrame(covariate_values({"names": names, "levels": levels}, covariates))
-    return {"names": names, "levels": levels, "centre": raw.mean().to_numpy(float), "spread": raw.std().to_numpy(float)}
+    params = {"names": names, "levels": levels, "advances": np.isin(names, ADVANCING)}
+    return params | fit_scale(covariate_values(params, covariates), FURTHEST)
 
 
 def encode_covariates(params: Params, covariates: pd.DataFrame) -> Floats:
     """(patients, columns). What is missing counts as the training average."""
-    standard = (covariate_values(params, covariates) - params["centre"]) / params["spread"]
-    return np.nan_to_num(standard).clip(-FURTHEST, FURTHEST)
+    return np.nan_to_num(standardise(params, covariate_values(params, covariates)))
+
+
+def covariates_at_origin(params: Params, past: History) -> Floats:
+    """(origins, columns) in their own units. What is missing starts as the training average, and ages advance."""
+    first = past.baseline(partial(covariate_values, params))
+    return np.where(np.isnan(first), params["centre"], first) + params["advances"] * past.elapsed[:, None] / 12
 
 
 def covariate_values(params: Params, covariates: pd.DataFrame) -> Floats:
@@ -53,6 +62,8 @@ def _as_numbers(column: pd.Series, level: str) -> pd.Series:
     if not level:
         with suppress(ValueError):  # labels such as numbered sites are read as text
             column = column.astype(float)
+    if level in YES_OR_NO and column.dropna().isin([0, 1]).all():
+        return (column == YES_OR_NO[level]).astype(float).where(column.notna())
     if pd.api.types.is_numeric_dtype(column) == bool(level):
         learnt = f"text such as {level!r}" if level else "numbers"
         raise InputError(

@@ -1,5 +1,6 @@
 """What a network learns from: pairs split by patient, with horizons and targets on a scale near 1."""
 
+import numpy as np
 from numpy.random import Generator
 
 from pdforecast.arrays import Floats, Params, nest, unnest
@@ -7,12 +8,10 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.splits import hold_out
 from pdforecast.data.targets import Pairs, training_pairs
 from pdforecast.features.scaling import fit_scale, standardise
-from pdforecast.scale import MAXIMA
 
 HELD_OUT_SHARE = 0.15
 MOST_LEARNT, MOST_HELD_OUT = 20_000, 2_000  # pairs
-HORIZON_CENTRE, HORIZON_SPREAD = 18.0, 12.0  # months
-FURTHEST = 5.0  # standard deviations
+HORIZON_SCALE = {"centre": [18.0], "spread": [12.0], "limit": 5.0}
 
 
 def split_pairs(train: Cohort, rng: Generator) -> tuple[Pairs, Pairs]:
@@ -22,12 +21,14 @@ def split_pairs(train: Cohort, rng: Generator) -> tuple[Pairs, Pairs]:
     return pairs.take(~held | held.all()).thin(MOST_LEARNT, rng), pairs.take(held).thin(MOST_HELD_OUT, rng)
 
 
-def encode_horizon(months_ahead: Floats) -> Floats:
-    return ((months_ahead - HORIZON_CENTRE) / HORIZON_SPREAD).clip(max=FURTHEST)
+def encode_horizon(params: Params, months_ahead: Floats) -> Floats:
+    return standardise(unnest("horizon", params), months_ahead)
 
 
 def fit_targets(train: Cohort) -> Params:
-    return nest("targets", fit_scale(train.visits.scores))
+    """The scales of the scores and of the horizon."""
+    horizon = {name: np.array(value) for name, value in HORIZON_SCALE.items()}
+    return nest("targets", fit_scale(train.visits.scores)) | nest("horizon", horizon)
 
 
 def encode_targets(params: Params, scores: Floats) -> Floats:
@@ -37,4 +38,4 @@ def encode_targets(params: Params, scores: Floats) -> Floats:
 
 def decode_targets(params: Params, outputs: Floats) -> Floats:
     scale = unnest("targets", params)
-    return (scale["centre"] + scale["spread"] * outputs).clip(0, MAXIMA)
+    return scale["centre"] + scale["spread"] * outputs

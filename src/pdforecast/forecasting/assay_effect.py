@@ -13,6 +13,7 @@ import numpy as np
 from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.outcomes import Outcomes
 from pdforecast.data.targets import Pairs
 from pdforecast.forecasting.assay_learning import (
     Errors,
@@ -23,7 +24,6 @@ from pdforecast.forecasting.assay_learning import (
 )
 from pdforecast.forecasting.batch_effects import count_levels
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS, PARTS
 
 FEWEST_SAMPLED = 30
 CONVINCING = 2.0  # standard errors of the cross-validated gain
@@ -31,12 +31,17 @@ CONVINCING = 2.0  # standard errors of the cross-validated gain
 
 class AssayFit(NamedTuple):
     params: Params  # empty when assays are left out
-    out_of_fold: Floats  # (pairs, 4) the cross-validated correction
+    out_of_fold: Floats  # (pairs, scored) the cross-validated correction
     decision: str
 
 
-def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints) -> AssayFit:
-    """Admit assays for each part whose `residuals` (observed − forecast) they convincingly reduce."""
+def fit_assay_effect(
+    train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints, graded: Outcomes | None = None
+) -> AssayFit:
+    """Admit assays for each part whose `residuals` (observed − forecast) they convincingly reduce.
+
+    Where they count the steps of `graded` outcomes, the decision gives them in their own units.
+    """
     correction = np.zeros_like(residuals, dtype=float)
     if not len(train.assays):
         return AssayFit({}, correction, "Assays: the data has none.")
@@ -47,16 +52,16 @@ def fit_assay_effect(train: Cohort, pairs: Pairs, residuals: Floats, fold: Ints)
     result = cross_validate(errors, fold[sampled], batch_effects_by_fold(errors, fold[sampled]))
     params, correction[sampled] = result.params, result.unadjusted
     admitted = admitted_parts(errors, params, result.correction) & (_standard_gain(errors, result.unadjusted) > 0)
-    decision = _describe(errors, correction[sampled], params, admitted)
+    decision = _describe(errors, correction[sampled], params, admitted, graded or train.outcomes)
     if levels := count_levels(errors.layouts):
         decision += f" Samples were compared within their {listing(levels)}."
     return AssayFit(keep_parts(params, admitted) if admitted.any() else {}, correction * admitted, decision)
 
 
 def assay_correction(params: Params, past: History, months_ahead: Floats) -> Floats:
-    """(origins, 4) points to add to the clinical forecast. Zero without a sample."""
+    """(origins, scored) steps to add to the clinical forecast. Zero without a sample."""
     if not params:
-        return np.zeros((len(past), len(PARTS)))
+        return np.zeros((len(past), len(past.outcomes.scored)))
     sample = past.latest_sample(params["analytes"].tolist(), params["scales"].tolist())
     return np.where(np.isnan(sample.month)[:, None], 0.0, apply_effect(params, sample.log2, months_ahead))
 
@@ -78,8 +83,9 @@ def _standard_gain(errors: Errors, correction: Floats) -> Floats:
     return gain.mean(axis=0) * np.sqrt(len(gain)) / gain.std(axis=0, ddof=1).clip(min=1e-12)
 
 
-def _describe(errors: Errors, correction: Floats, params: Params, admitted: Bools) -> str:
-    before, after = errors.rmse(), errors.rmse(correction)
+def _describe(errors: Errors, correction: Floats, params: Params, admitted: Bools, outcomes: Outcomes) -> str:
+    step = np.abs([outcome.stride for outcome in outcomes.scored])
+    before, after = step * errors.rmse(), step * errors.rmse(correction)
     among = f"{len(np.unique(errors.patient)):,} sampled patients"
     if not admitted.any():
         return (
@@ -87,7 +93,7 @@ def _describe(errors: Errors, correction: Floats, params: Params, admitted: Bool
             f"cross-validated gain (RMSE {np.nanmean(before):.3f} without, {np.nanmean(after):.3f} with)."
         )
     gains = "; ".join(
-        f"{LABELS[PARTS[part]]} from {before[part]:.3f} to {after[part]:.3f}, led by {_leader(params, part)}"
+        f"{outcomes.scored[part].label} from {before[part]:.3f} to {after[part]:.3f}, led by {_leader(params, part)}"
         for part in np.flatnonzero(admitted).tolist()
     )
     return f"Assays used: in {among} they cut the cross-validated RMSE of {gains}."

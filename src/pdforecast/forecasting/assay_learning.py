@@ -12,7 +12,6 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import latest_at_or_before
 from pdforecast.forecasting.batch_effects import BLOCK_VALUES, BatchEffects, Layout, layouts_of
-from pdforecast.scale import PARTS
 
 MOST_FEATURES = 20  # for each part
 SLAB = 25.0  # the prior variance of a real feature's z, beyond the 1 that noise has
@@ -27,7 +26,7 @@ class Errors:
     sample: Ints  # (pairs,) row of the assays
     patient: Ints  # (pairs,)
     months_ahead: Floats  # (pairs,)
-    residuals: Floats  # (pairs, 4), NaN where unscored
+    residuals: Floats  # (pairs, scored), NaN where unscored
     layouts: tuple[Layout, ...]
 
     @classmethod
@@ -56,9 +55,9 @@ class Errors:
 
 class CrossValidation(NamedTuple):
     params: Params  # learnt from everyone, for samples of any batch
-    correction: Floats  # (pairs, 4), each learnt without its fold, from its difference to its own batch
-    unadjusted: Floats  # (pairs, 4) the same as a saved model would make it, which knows no batch
-    odds: Floats  # (folds, 4, features) from `weigh_features`
+    correction: Floats  # (pairs, scored), each learnt without its fold, from its difference to its own batch
+    unadjusted: Floats  # (pairs, scored) the same as a saved model would make it, which knows no batch
+    odds: Floats  # (folds, scored, features) from `weigh_features`
 
 
 def batch_effects_by_fold(errors: Errors, fold: Ints) -> list[BatchEffects | None]:
@@ -88,7 +87,7 @@ def _training_sets(fold: Ints) -> Bools:
 
 
 def weigh_features(errors: Errors, training: Bools, batches: BatchEffects | None) -> Floats:
-    """The log odds that a feature's effect is real, (sets, 4, features): all abundances, then all presences.
+    """The log odds that a feature's effect is real, (sets, scored, features): all abundances, then all presences.
 
     Each row of `training`, (sets, pairs), holds all of a patient's pairs or none. The sets then share one
     pass over the assays. The share of real features is found by EM, and taken to be at least one feature.
@@ -111,7 +110,7 @@ def chance(log_odds: Floats) -> Floats:
 
 
 def apply_effect(params: Params, log2: Floats, months_ahead: Floats, offsets: Floats | float = 0.0) -> Floats:
-    """(origins, 4) corrections from the (origins, chosen analytes) values in their samples."""
+    """(origins, scored) corrections from the (origins, chosen analytes) values in their samples."""
     years = np.minimum(months_ahead, params["longest"])[:, None] / 12
     return years * (np.nan_to_num(_features(params, log2) - offsets - params["centre"]) @ params["weights"])
 
@@ -133,17 +132,17 @@ def _features(params: Params, log2: Floats) -> Floats:
 
 
 def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Floats:
-    """Score statistics clustered by patient, (sets, 4, features)."""
+    """Score statistics clustered by patient, (sets, scored, features)."""
     from scipy.sparse import csr_array
 
     patients, first, patient = np.unique(errors.patient, return_index=True, return_inverse=True)
-    samples, analytes = errors.assays.values.shape
+    (samples, analytes), outcomes = errors.assays.values.shape, errors.residuals.shape[1]
     years = errors.months_ahead[:, None] / 12 * np.isfinite(errors.residuals)
-    rows = (patient[:, None] + len(patients) * np.arange(len(PARTS))).ravel()
-    cells = (rows, errors.sample.repeat(len(PARTS)))
-    shape = (len(PARTS) * len(patients), samples)
+    rows = (patient[:, None] + len(patients) * np.arange(outcomes)).ravel()
+    cells = (rows, errors.sample.repeat(outcomes))
+    shape = (outcomes * len(patients), samples)
     score = csr_array(((years * np.nan_to_num(errors.residuals)).ravel(), cells), shape)
-    total_score = score.sum(axis=1).reshape(len(PARTS), -1, 1)
+    total_score = score.sum(axis=1).reshape(outcomes, -1, 1)
     weight = np.array(
         [[np.bincount(errors.sample, part * member, samples) for member in training] for part in years.T**2]
     )
@@ -161,7 +160,7 @@ def _screen(errors: Errors, training: Bools, batches: BatchEffects | None) -> Fl
         return [_z(member, level_score, known_score, mean), _z(member, present_score, total_score, share)]
 
     def sums(values: Floats) -> tuple[Floats, Floats]:
-        return (score @ values).reshape(len(PARTS), len(patients), -1), weight @ values
+        return (score @ values).reshape(outcomes, len(patients), -1), weight @ values
 
     width = max(1, BLOCK_VALUES // samples)
     blocks = [screen_block(np.arange(at, min(at + width, analytes))) for at in range(0, analytes, width)]
@@ -211,7 +210,7 @@ def _fit(errors: Errors, odds: Floats, batches: BatchEffects | None) -> Params:
     known = np.isfinite(features) * errors.months_ahead[:, None] ** 2
     centre = np.nansum(features * known, axis=0) / known.sum(axis=0).clip(min=1e-12)
     centred = np.nan_to_num(features - centre)
-    weights, inclusion = np.zeros((2, len(chosen), len(PARTS)))
+    weights, inclusion = np.zeros((2, len(chosen), len(best)))
     for part, rows in enumerate(np.searchsorted(chosen, best)):
         inclusion[rows, part] = chance(odds[part, best[part]])
         weights[rows, part] = _ridge(centred[:, rows], errors, part, inclusion[rows, part] * SLAB / (1 + SLAB))

@@ -1,16 +1,18 @@
 """Learning the predictive distribution around a point forecast, from out-of-fold errors."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
-from pdforecast.features.lags import decayed_mean, medication_flags
+from pdforecast.features.lags import MEMORY_MONTHS, chosen_inputs, decayed_mean, medication_flags
 from pdforecast.forecasting.distribution import ScoreDistribution, logistic, root
-from pdforecast.scale import MOTOR, OUTCOME_MAXIMA, OUTCOME_PARTS, PARTS, Medication
 
 FEWEST_TO_CALIBRATE = 20
 """With fewer, not even one patient is expected in each 5% tail of a 90% interval."""
@@ -24,55 +26,55 @@ _NARROWEST, _WIDEST = np.log(0.01), np.log(3.0)
 class Context(NamedTuple):
     """What, besides the point forecast, says how far off it may be."""
 
+    outcomes: Outcomes
     months_ahead: Floats  # (rows,)
-    last: Floats  # (rows, 4), NaN if never scored; part III in the state asked for, if recently examined so
-    scored: Floats  # (rows, 4) scores so far
-    volatility: Floats  # (rows, 4) recent squared visit-to-visit change on the root scale
+    last: Floats  # (rows, scored), NaN if never scored; in the state asked for, if recently examined so
+    scored: Floats  # (rows, scored) scores so far
+    volatility: Floats  # (rows, scored) recent squared visit-to-visit change on the root scale
     medication: Floats  # (rows, 4) ON and OFF, at the origin and recently
 
 
-def context_of(past: History, months_ahead: Floats, state: Medication | None) -> Context:
-    context = Context(months_ahead, *np.split(past.running(_running), 4, axis=1))
+def context_of(calibration: Params, past: History, months_ahead: Floats, state: Medication | None) -> Context:
+    running = past.running(partial(_running, calibration["memory"].item()))
+    context = Context(
+        past.outcomes, months_ahead, *np.split(running, len(past.outcomes.scored) * np.arange(1, 4), axis=1)
+    )
     if state:
-        in_state = past.last_motor_score(state)
-        np.copyto(context.last[:, MOTOR], in_state, where=~np.isnan(in_state))
+        in_state = past.recent_scores(state)
+        np.copyto(context.last, in_state, where=~np.isnan(in_state))
     return context
 
 
-def outcome_values(parts: Floats, outcome: str) -> Floats:
-    """An outcome's column from (rows, 4) values of the parts. A total with a part missing is missing."""
-    return parts[:, OUTCOME_PARTS[outcome]].sum(axis=1)
-
-
-def channel(outcome: str, state: Medication | None) -> str:
-    """The name of a calibration. Outcomes that include part III have one more for each medication state."""
-    return f"{outcome}_{state.name.lower()}" if state and MOTOR in OUTCOME_PARTS[outcome] else outcome
+def channel(outcome: Outcome, state: Medication | None) -> str:
+    """The name of a calibration. An outcome that medication changes has one more for each state."""
+    return f"{outcome.name}/{state.name.lower() if state and outcome.medicated else 'any'}"
 
 
 def fit_calibration(pairs: Pairs, point: Floats) -> Params:
     """A calibration for each outcome and state that enough patients were followed up in."""
-    calibration: Params = {}
+    calibration, outcomes = {"memory": np.array(MEMORY_MONTHS)}, pairs.past.outcomes
     for state in (None, Medication.ON, Medication.OFF):
-        context, later = context_of(pairs.past, pairs.months_ahead, state), pairs.later.scores_in(state)
-        for outcome in OUTCOME_PARTS:
-            observed = outcome_values(later, outcome)
+        context, later = context_of(calibration, pairs.past, pairs.months_ahead, state), pairs.later.scores_in(state)
+        for outcome in outcomes.by_name.values():
+            observed = outcomes.values(later, outcome)
             known, name = ~np.isnan(observed), channel(outcome, state)
             if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_TO_CALIBRATE:
-                anchor, design = _design(context, point, outcome)
-                fitted = _maximise_likelihood(anchor[known], design[known], observed[known], OUTCOME_MAXIMA[outcome])
-                calibration |= nest(name, fitted)
+                terms = _terms(context, point, outcome)
+                design = np.column_stack(list(terms.values()))[known]
+                fitted = _maximise_likelihood(terms["level"][known], design, observed[known], outcome.steps)
+                calibration |= nest(name, fitted | {"inputs": np.array(list(terms))})
     return calibration
 
 
-def calibrated(fitted: Params, context: Context, point: Floats, outcome: str) -> ScoreDistribution:
+def calibrated(fitted: Params, context: Context, point: Floats, outcome: Outcome) -> ScoreDistribution:
     """The distribution that one channel of a calibration gives."""
-    anchor, design = _design(context, point, outcome)
-    shift, log_scale, log_odds = (_standard(design, fitted) @ fitted["weights"]).T
+    terms = _terms(context, point, outcome)
+    shift, log_scale, log_odds = (_standard(chosen_inputs(fitted, terms), fitted) @ fitted["weights"]).T
     scale, zero = np.exp(log_scale.clip(_NARROWEST, _WIDEST)), logistic(log_odds.clip(max=8))
-    return ScoreDistribution(anchor + shift, scale, zero, OUTCOME_MAXIMA[outcome])
+    return ScoreDistribution(terms["level"] + shift, scale, zero, outcome.steps, outcome.continuous)
 
 
-def _running(visits: Visits) -> Floats:
+def _running(memory: float, visits: Visits) -> Floats:
     scores = visits.scores
     last = visits.carry_forward(scores)
     jump = np.where(visits.rank[:, None] > 0, (root(scores) - root(np.roll(last, 1, axis=0))) ** 2, np.nan)
@@ -80,31 +82,31 @@ def _running(visits: Visits) -> Floats:
         [
             last,
             visits.accumulate(np.add, ~np.isnan(scores)),
-            np.nan_to_num(decayed_mean(visits, jump)),
-            medication_flags(visits),
+            np.nan_to_num(decayed_mean(visits, jump, memory)),
+            medication_flags(visits, memory),
         ]
     )
 
 
-def _design(context: Context, point: Floats, outcome: str) -> tuple[Floats, Floats]:
-    """The forecast on the root scale, and the columns that the distribution's parameters are linear in."""
-    parts = OUTCOME_PARTS[outcome]
-    level, last = root(outcome_values(point, outcome)), outcome_values(context.last, outcome)
-    count = context.scored[:, parts].min(axis=1)
-    columns = [
-        np.ones(len(level)),
-        np.log(context.months_ahead + 6),
-        level,
-        1 / level,
-        np.nan_to_num(root(last) - level),
-        last == 0,
-        count == 0,
-        1 / count.clip(min=1),
-        np.sqrt(context.volatility[:, parts].mean(axis=1)),
-        np.sqrt(context.volatility[:, : len(PARTS) - 1].mean(axis=1)),
-        *context.medication.T,
-    ]
-    return level, np.column_stack(columns)
+def _terms(context: Context, point: Floats, outcome: Outcome) -> dict[str, Floats]:
+    """What the distribution's parameters are linear in. `level` is the forecast on the root scale."""
+    outcomes, own = context.outcomes, context.outcomes.columns(outcome)
+    level, last = root(outcomes.values(point, outcome)), outcomes.values(context.last, outcome)
+    count = context.scored[:, own].min(axis=1)
+    routine = [column for column, each in enumerate(outcomes.scored) if not each.blank_is_best] or own
+    return {
+        "intercept": np.ones(len(level)),
+        "log horizon": np.log(context.months_ahead + 6),
+        "level": level,
+        "1 / level": 1 / level,
+        "last less level": np.nan_to_num(root(last) - level),
+        "last at best": last == 0,
+        "never scored": count == 0,
+        "1 / scores": 1 / count.clip(min=1),
+        "own volatility": np.sqrt(context.volatility[:, own].mean(axis=1)),
+        "volatility": np.sqrt(context.volatility[:, routine].mean(axis=1)),
+        **dict(zip(("on", "off", "recently on", "recently off"), context.medication.T, strict=True)),
+    }
 
 
 def _standard(design: Floats, fitted: Params) -> Floats:

@@ -1,4 +1,4 @@
-"""The predictive distribution of a score: whole numbers from 0 to the maximum, skewed, with extra mass at 0.
+"""The predictive distribution of a score: whole steps from 0, the best, to the maximum, skewed, with extra mass at 0.
 
     P(Y ≤ k) = zero + (1 - zero) logistic((root(k + ½) - location) / scale)   for k below the maximum
 
@@ -32,21 +32,19 @@ class ScoreDistribution:
     scale: Floats
     zero: Floats
     maximum: int
-
-    def cdf(self, score: Floats) -> Floats:
-        """P(Y ≤ score), for scores shaped (rows,) or (values, rows)."""
-        whole = np.floor(score)
-        curve = logistic((root(whole.clip(min=0) + 0.5) - self.location) / self.scale)
-        return np.where(whole < 0, 0, np.where(whole >= self.maximum, 1, self.zero + (1 - self.zero) * curve))
+    continuous: bool = False  # scores are not rounded to whole steps
 
     def at_least(self, score: Floats) -> Floats:
-        return 1 - self.cdf(np.ceil(score - 1e-9) - 1)
+        """P(Y ≥ score)."""
+        edge = score if self.continuous else np.ceil(score - 1e-9) - 0.5
+        above = (1 - self.zero) * logistic((self.location - root(edge.clip(min=0))) / self.scale)
+        return np.where(edge <= 0, 1, np.where(edge > self.maximum, 0, above))
 
     def quantile(self, share: float) -> Floats:
         """The smallest score with P(Y ≤ score) ≥ share."""
         rest = ((share - self.zero) / (1 - self.zero)).clip(1e-300, 1 - 1e-16)
-        edge = (self.location + self.scale * np.log(rest / (1 - rest))).clip(min=0)
-        return np.abs(np.ceil(edge**2 - 1.5).clip(0, self.maximum))
+        score = (self.location + self.scale * np.log(rest / (1 - rest))).clip(min=0) ** 2 - 1
+        return np.abs((score if self.continuous else np.ceil(score - 0.5)).clip(0, self.maximum))
 
     def mean(self) -> Floats:
         return (1 - self.zero) * self._over_scores(lambda above, _: above.sum(axis=1))

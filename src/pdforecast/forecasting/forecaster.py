@@ -1,47 +1,46 @@
 """A fitted, calibrated forecaster."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.history import History
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.dates import spell_dates
+from pdforecast.data.history import History, known_by
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.scales import main_outcome
+from pdforecast.data.visits import DATE
 from pdforecast.errors import InputError
 from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
-from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, calibrated, channel, context_of, outcome_values
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, calibrated, channel, context_of
 from pdforecast.forecasting.distribution import ScoreDistribution
-from pdforecast.forecasting.options import HORIZONS, LEVEL, Question
+from pdforecast.forecasting.options import BASELINE, HORIZONS, LAST, LEVEL, Question
+from pdforecast.forecasting.prediction import Prediction, thresholds_of
 from pdforecast.forecasting.support import notes
-from pdforecast.models import Model, build_model
-from pdforecast.output import Destination, Output, table_output, write_files
+from pdforecast.models import Model, Trait, has
+from pdforecast.output import Destination, Output, write_files
+from pdforecast.output.kinds import CSV, Kind, has_header
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.scale import MAXIMA, OUTCOME_PARTS, PARTS, TOTAL, Medication
+from pdforecast.readers.outcomes import outcome_name
 
 LAST_SCORE = "last"
+DATE_COLUMNS = ("origin_date", "forecast_date")
 ROWS_AT_ONCE = 50_000  # visits and forecasts
-_SECTIONS = ("assay_effect", "calibration", "support")
+MODEL_SECTIONS = ("assay_effect", "calibration", "support")
 
 
 class Member(NamedTuple):
     name: str
     model: Model
     params: Params
-    weights: Floats  # (4,) its share of each part's forecast
-
-
-class Prediction(NamedTuple):
-    """One outcome at each origin."""
-
-    distribution: ScoreDistribution
-    mean: Floats
-    last: Floats  # the score that worsening is measured from
+    weights: Floats  # (scored,) its share of each outcome's forecast
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +48,7 @@ class Forecaster:
     """Fitted members, their calibration and their provenance. Get one from `fit` or `load`."""
 
     name: str
+    definitions: Outcomes  # graded on the training data
     members: tuple[Member, ...]
     assay_effect: Params  # empty where assays are not used
     calibration: Params
@@ -64,12 +64,24 @@ class Forecaster:
     @property
     def outcomes(self) -> list[str]:
         """Those that training saw in enough patients."""
-        return [outcome for outcome in OUTCOME_PARTS if unnest(outcome, self.calibration)]
+        return [outcome.name for outcome in self.definitions if unnest(channel(outcome, None), self.calibration)]
 
     @property
     def covariates(self) -> list[str]:
         """Those that it learnt from, and looks for in new data."""
-        return [] if self.name == LAST_SCORE else list(dict.fromkeys(self.support["covariates/names"].tolist()))
+        names = [*self.support["covariates/names"].tolist(), *self.support["measures/names"].tolist()]
+        return [] if self._all("ignores_covariates") else list(dict.fromkeys(names))
+
+    def reporting(self, names: Iterable[str]) -> Self:
+        """The same model, answering for only those of its outcomes."""
+        asked = dict.fromkeys(
+            self.definitions[outcome_name(name, self.definitions, "The model does not forecast")] for name in names
+        )
+        return replace(self, definitions=replace(self.definitions, reported=tuple(asked)))
+
+    def read(self, data: CohortSource) -> Cohort:
+        """The data, with the model's outcomes and covariates."""
+        return as_cohort(data, self.covariates, self.definitions)
 
     def inputs_missing_from(self, cohort: Cohort) -> list[str]:
         """What the model learnt from and this cohort lacks, so that forecasts take it as average."""
@@ -84,17 +96,20 @@ class Forecaster:
         level: float = LEVEL,
         state: str | None = None,
         thresholds: Mapping[str, float] | None = None,
+        origin: str | float = LAST,
     ) -> pd.DataFrame:
-        """Forecast from each patient's last visit: a row per patient, horizon and outcome.
+        """A row per patient, horizon and outcome, in the outcome's own units.
 
-        `level` is the interval's coverage. `state` ("on" or "off") forecasts part III for an examination in
-        that state. `thresholds` overrides, by outcome, the worsening that `p_worse` is the chance of.
+        `level` is the interval's coverage. `state` ("on" or "off") forecasts an examination in that state.
+        `thresholds` gives, by outcome, the worsening that `p_worse` is the chance of. `origin` is each patient's
+        "last" visit, their "baseline", or their last visit up to a month.
         """
-        return self.answer(as_cohort(data, self.covariates), Question(horizons, level, state, thresholds))
+        question = Question(horizons, level, state, thresholds, origin)
+        return self.answer(self.read(data), question)
 
     def answer(self, cohort: Cohort, question: Question) -> pd.DataFrame:
-        tables = [self._forecast_table(batch, question) for batch in _batches(cohort, len(question.horizons))]
-        return pd.concat(tables, ignore_index=True)
+        batches = _batches(up_to_origin(cohort, question), len(question.horizons))
+        return pd.concat([self._forecast_table(batch, question) for batch in batches], ignore_index=True)
 
     def save(self, path: Destination, *, force: bool = False) -> None:
         """Write the model file. `force` replaces a file that is not one."""
@@ -104,114 +119,103 @@ class Forecaster:
         arrays: Params = {}
         for name, _, params, weights in self.members:
             arrays |= nest(f"members/{name}", params) | {f"weights/{name}": weights}
-        for section in _SECTIONS:
+        for section in MODEL_SECTIONS:
             arrays |= nest(section, getattr(self, section))
         settings = {member.name: asdict(member.model) for member in self.members}
-        return model_file.packed({"model": self.name, "members": settings, "provenance": self.provenance}, arrays)
+        return model_file.packed(
+            {
+                "model": self.name,
+                "outcomes": asdict(self.definitions),
+                "members": settings,
+                "provenance": self.provenance,
+            },
+            arrays,
+        )
 
     def point(self, past: History, months_ahead: Floats) -> Floats:
-        """The members' weighted forecast with any assay correction, (origins, 4), within the scale."""
+        """The members' weighted forecast with any assay correction, (origins, scored), all in steps."""
         point = assay_correction(self.assay_effect, past, months_ahead)
         for _, model, params, weights in self.members:
             point += weights * model.predict(params, past, months_ahead)
-        return point.clip(0, MAXIMA)
+        return point.clip(0, self.definitions.steps)
 
     def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
         """Each outcome's distribution, for any origins at their own horizons."""
-        point, context = self.point(past, months_ahead), context_of(past, months_ahead, state)
+        past, outcomes = past.in_steps(self.definitions), self.definitions
+        point, context = self.point(past, months_ahead), context_of(self.calibration, past, months_ahead, state)
+        needed = {name for reported in self.outcomes for name in (reported, *outcomes[reported].parts)}
         means, predictions = point.copy(), {}
-        for outcome in self.outcomes:
+        for outcome in (outcome for name, outcome in outcomes.by_name.items() if name in needed):
             learnt = calibrated(self._channel(outcome, state), context, point, outcome)
-            distribution, mean = self._centre(learnt, outcome_values(means, outcome), outcome, state)
-            if outcome in PARTS:
-                means[:, PARTS.index(outcome)] = mean
-            predictions[outcome] = Prediction(distribution, mean, outcome_values(context.last, outcome))
-        return predictions
+            distribution, mean = self._centre(learnt, outcomes.values(means, outcome), outcome, state)
+            if not outcome.parts:
+                means[:, outcomes.names.index(outcome.name)] = mean
+            last = outcomes.values(context.last, outcome)
+            predictions[outcome.name] = Prediction(outcome, distribution, mean, last, self._all("carries_forward"))
+        return {name: predictions[name] for name in self.outcomes}
 
-    def summarise(self, prediction: Prediction, outcome: str, question: Question) -> dict[str, Floats]:
-        """The columns that report one outcome's prediction. The interval always holds the mean."""
-        distribution, mean, last = prediction
-        tail = (1 - question.level) / 2
-        slack = 0.5 * self.support["fractional"]  # in such a cohort, a whole score stands for all that round to it
-        return {
-            "mean": mean,
-            "median": mean if self.name == LAST_SCORE else distribution.quantile(0.5),
-            "lower": np.clip(distribution.quantile(tail) - slack, 0, mean),
-            "upper": np.clip(distribution.quantile(1 - tail) + slack, mean, distribution.maximum),
-            "last": last,
-            "p_worse": distribution.at_least(last + question.points[outcome]),
-        }
+    def _all(self, trait: Trait) -> bool:
+        return all(has(member.model, trait) for member in self.members)
 
     def _centre(
-        self, learnt: ScoreDistribution, point: Floats, outcome: str, state: Medication | None
+        self, learnt: ScoreDistribution, point: Floats, outcome: Outcome, state: Medication | None
     ) -> tuple[ScoreDistribution, Floats]:
         """Reconcile a distribution with the point forecast, and give the mean to report."""
-        if self.name == LAST_SCORE:  # reported as it is, though scores regress from it
+        if self._all("carries_forward"):  # reported as it is, though scores regress from it
             return learnt, point
-        if outcome == TOTAL:
+        if outcome.parts:
             return learnt.with_mean(point), point
-        if channel(outcome, state) != outcome:  # the members know nothing of the future state
+        if state and outcome.medicated:  # the members know nothing of the future state
             return learnt, learnt.mean()
         # A model that forecasts 0 or the maximum does not make it certain.
         own = learnt.mean()
         mean = point.clip(own / 2, (own + learnt.maximum) / 2)
         return learnt.with_mean(mean), mean
 
-    def _channel(self, outcome: str, state: Medication | None) -> Params:
+    def _channel(self, outcome: Outcome, state: Medication | None) -> Params:
         if fitted := unnest(channel(outcome, state), self.calibration):
             return fitted
         raise InputError(
-            f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome} in that medication "
+            f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome.name} in that "
+            "medication "
             "state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
         )
 
     def _forecast_table(self, cohort: Cohort, question: Question) -> pd.DataFrame:
-        origins, outcomes = History.at_last_visits(cohort), self.outcomes
+        origins, thresholds = History.at_last_visits(cohort), thresholds_of(self.definitions, question)
         past = origins.take(np.repeat(np.arange(len(origins)), len(question.horizons)))
         months_ahead = np.tile(question.horizons, len(origins))
         predictions = self.predict(past, months_ahead, question.medication)
-        summaries = [self.summarise(predictions[outcome], outcome, question) for outcome in outcomes]
-        keys = {
-            "patient_id": cohort.patients.index[past.patient].repeat(len(outcomes)),
-            "origin_month": past.month.repeat(len(outcomes)),
-            "horizon": months_ahead.astype(question.horizon_type).repeat(len(outcomes)),
-            "outcome": pd.Index(outcomes)[np.tile(np.arange(len(outcomes)), len(past))],
+        summaries = [each.summary(question.level, thresholds[name]) for name, each in predictions.items()]
+        row, outcome = np.divmod(np.arange(len(past) * len(predictions)), len(predictions))
+        table = {
+            "patient_id": cohort.patients.index[past.patient[row]],
+            "origin_month": past.month[row],
+            "horizon": months_ahead.astype(question.horizon_type)[row],
+            "outcome": pd.Index(list(predictions))[outcome],
+            **{name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]},
+            "note": notes(
+                self.support, past.in_steps(self.definitions), months_ahead, question.medication, self.outcomes
+            ).astype(str),
         }
-        values = {name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]}
-        note = notes(self.support, past, months_ahead, question.medication, outcomes).astype(str)
-        return pd.DataFrame(keys | values | {"note": note})
+        if DATE in cohort.visits.measures:
+            dates = spell_dates(past.date), spell_dates(past.date, months_ahead)
+            table |= {name: each[row].astype(str) for name, each in zip(DATE_COLUMNS, dates, strict=True)}
+        return pd.DataFrame(table)
 
 
 def forecast_file(forecasts: pd.DataFrame) -> Output:
-    return table_output(forecasts.round(4), "forecast")
+    """It replaces an earlier forecast whether or not that had dates."""
+    plain = [name for name in forecasts if name not in DATE_COLUMNS]
+    kind = Kind("forecast", CSV, lambda path: has_header(path, plain) or has_header(path, [*plain, *DATE_COLUMNS]))
+    return Output(forecasts.round(4), kind)
 
 
-def load(path: Destination) -> Forecaster:
-    """Open a model file, or say why it cannot be trusted."""
-    with model_file.opened(Path(path)) as (manifest, arrays):
-        members = tuple(_member(name, settings, arrays) for name, settings in manifest["members"].items())
-        effect, calibration, support = (unnest(section, arrays) for section in _SECTIONS)
-        forecaster = Forecaster(manifest["model"], members, effect, calibration, support, manifest["provenance"])
-        _rehearse(forecaster)
-    return forecaster
-
-
-def _member(name: str, settings: dict[str, Any], arrays: Params) -> Member:
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
-    weights = arrays[f"weights/{name}"].reshape(len(PARTS))
-    return Member(name, build_model(name, **fields), unnest(f"members/{name}", arrays), weights)
-
-
-def _rehearse(forecaster: Forecaster) -> None:
-    """Arrays that don't fit their model fail here. Each compiled loop checks its arguments before it runs."""
-    probe = simulate_cohort(2, analytes=0, visits=2).cohort
-    with np.errstate(all="ignore"):
-        table = forecaster.forecast(replace(probe, patients=probe.patients[[]]))
-    if not np.isfinite(table[["mean", "median", "lower", "upper"]].to_numpy()).all():
-        raise ValueError("its forecasts are not numbers")
-    if len({array.shape for name, array in forecaster.calibration.items() if name.endswith("/weights")}) > 1:
-        raise ValueError("its calibrations disagree in shape")  # those for a medication state were not tried
-    repr(forecaster)
+def up_to_origin(cohort: Cohort, question: Question) -> Cohort:
+    """The cohort whose last visits are the question's origins."""
+    if question.origin == LAST:
+        return cohort
+    return known_by(cohort, None if question.origin == BASELINE else float(question.origin))
 
 
 def _batches(cohort: Cohort, horizons: int) -> Iterator[Cohort]:
@@ -219,3 +223,9 @@ def _batches(cohort: Cohort, horizons: int) -> Iterator[Cohort]:
     batch = np.cumsum(np.bincount(cohort.visits.patient) + horizons) // ROWS_AT_ONCE
     for number in np.unique(batch):
         yield cohort.select(batch == number) if batch[-1] else cohort
+
+
+def leading_outcome(forecaster: Forecaster, cohort: Cohort) -> Outcome:
+    """The one to speak of first, among those that these patients were scored on."""
+    outcomes = [forecaster.definitions[name] for name in forecaster.outcomes]
+    return main_outcome([each for each in outcomes if np.isfinite(cohort.visits.score(each)).any()] or outcomes)

@@ -18,12 +18,16 @@ from pdforecast.arrays import Params
 from pdforecast.errors import InputError
 from pdforecast.output import Kind, Output
 
-FORMAT, VERSION = "pdforecast-model", 1
+FORMAT, VERSION = "pdforecast-model", 2
 MANIFEST = "model.json"
 MOST_BYTES = 256 * 2**20
 MOST_ARRAYS = 10_000
-_TEXTS = ("names", "levels", "analytes", "scales")
-_BY_COLUMN = (("names", "levels", "lowest", "highest", "centre", "spread"), ("analytes", "scales"))
+_TEXTS = ("names", "levels", "analytes", "scales", "inputs")
+_SINGLE = ("limit", "memory", "width")
+_BY_COLUMN = (
+    ("names", "levels", "inputs", "advances", "lowest", "highest", "centre", "spread"),
+    ("analytes", "scales"),
+)
 """Arrays of one component with an entry for each of the same things."""
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError, RuntimeError
@@ -115,6 +119,8 @@ def _check_contents(arrays: Params) -> None:
         component, _, field = name.rpartition("/")
         if (array.dtype.kind == "U") != (field in _TEXTS):
             raise ValueError(f"array {name} has the wrong type")
+        if field in _SINGLE and array.shape:
+            raise ValueError(f"array {name} is not one number")
         if array.dtype.kind == "f" and field != "losses" and np.isnan(array).any():
             raise ValueError(f"array {name} has values that are not numbers")
         for fields in (fields for fields in _BY_COLUMN if field in fields):

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
+from pdforecast.data.medication import Medication
 from pdforecast.errors import InputError
 from pdforecast.options import Help
-from pdforecast.scale import THRESHOLDS, Medication
 
 ENSEMBLE = "ensemble"
 MODEL_NAMES = "ensemble, mixed, boosting, kan, lstm, ridge, forest, rnn, paper-kan, paper-lstm or last"
 HORIZONS, LEVEL = (6.0, 12.0, 24.0), 0.9
+LAST, BASELINE = "last", "baseline"
 MOST_HORIZONS, LONGEST_HORIZON = 240, 240.0
 
 Horizons = Annotated[Sequence[float], Help("How far ahead to forecast.", "MONTHS")]
@@ -28,6 +30,9 @@ class Question:
     level: Level = LEVEL
     state: Annotated[str | None, Help("Forecast for an examination in this medication state.", "on|off")] = None
     thresholds: Thresholds = None
+    origin: Annotated[
+        str | float, Help("The visit to forecast from. Nothing later is used.", "last|baseline|MONTH")
+    ] = LAST
 
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:
@@ -35,19 +40,14 @@ class Question:
         if self.state is not None and self.state.lower() not in ("on", "off"):
             raise InputError(f"The state is {self.state!r}. Give on or off, or leave it out.")
         for outcome, points in (self.thresholds or {}).items():
-            if outcome not in THRESHOLDS:
-                raise InputError(f"A threshold is given for {outcome!r}. Choose from {', '.join(THRESHOLDS)}.")
             if not 0 < points < math.inf:
                 raise InputError(f"The threshold for {outcome} is {points:g}. Give a number of points above 0.")
+        object.__setattr__(self, "origin", _checked_origin(self.origin))
         object.__setattr__(self, "horizons", checked_horizons(self.horizons))
 
     @property
     def medication(self) -> Medication | None:
         return Medication[self.state.upper()] if self.state else None
-
-    @property
-    def points(self) -> dict[str, float]:
-        return {**THRESHOLDS, **(self.thresholds or {})}
 
     @property
     def horizon_type(self) -> type:
@@ -63,3 +63,12 @@ def checked_horizons(given: Iterable[float] | float) -> tuple[float, ...]:
         if not 0 < horizon <= LONGEST_HORIZON:
             raise InputError(f"A horizon is {horizon:g}. Give months above 0 and up to {LONGEST_HORIZON:g}.")
     return tuple(sorted(set(map(float, horizons))))
+
+
+def _checked_origin(origin: str | float) -> str | float:
+    if (word := str(origin).strip().lower()) in (LAST, BASELINE):
+        return word
+    with suppress(ValueError):
+        if math.isfinite(month := float(origin)):
+            return month
+    raise InputError(f"The origin is {origin!r}. Give last, baseline or a month such as 12.")

@@ -1,27 +1,36 @@
 """The range of what training saw, and notes on forecasts that fall outside it."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Bools, Floats, Params, nest, unnest
+from pdforecast.arrays import Bools, Floats, Params, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
 from pdforecast.data.targets import Pairs, match_window
-from pdforecast.features.covariates import FURTHEST, covariate_values, fit_covariates
+from pdforecast.features.covariates import covariate_values
 from pdforecast.features.lags import typical_scores
-from pdforecast.scale import MOTOR, OUTCOME_PARTS, PARTS, Medication
+from pdforecast.features.measures import fit_covariate_inputs, measures_at_origin
 
 
 def fit_support(train: Cohort, pairs: Pairs) -> Params:
-    scores = train.visits.scores
-    return {
-        "scores": np.nan_to_num([np.fmin.reduce(scores), np.fmax.reduce(scores)]),
-        "fractional": np.array(np.mean(scores[~np.isnan(scores)] % 1 > 0) > 0.25),
+    inputs = fit_covariate_inputs(train)
+    measures = covariate_values(
+        unnest("measures", inputs), train.covariates_at(train.visits, inputs["measures/names"].tolist())
+    )
+    return inputs | {
+        "scores": _range(train.visits.scores),
+        "measure_range": _range(measures),
         "typical": typical_scores(train),
         "gaps": np.array([pairs.months_ahead.min(), pairs.months_ahead.max()]),
         "follow_up": np.array(train.visits.elapsed.max()),
-        **nest("covariates", fit_covariates(train.covariates)),
     }
+
+
+def _range(values: Floats) -> Floats:
+    return np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
 
 
 def notes(
@@ -29,16 +38,18 @@ def notes(
 ) -> pd.Categorical:
     """A note, usually empty, for each origin and then each of its outcomes."""
     last, (lowest, highest) = past.last_scores(), support["scores"]
-    by_part = {
+    by_score = {
         "no observed score": np.isnan(last),
         "last score outside the training range": (last < lowest) | (last > highest),
     }
     if state:
-        unexamined = np.isnan(past.last_motor_score(state))[:, None] & (np.arange(len(PARTS)) == MOTOR)
-        by_part[f"no recent {state.name} score"] = unexamined
+        medicated = [outcome.medicated for outcome in past.outcomes.scored]
+        by_score[f"no recent {state.name} score"] = np.isnan(past.recent_scores(state)) & medicated
     flags = {
-        text: np.column_stack([flag[:, OUTCOME_PARTS[outcome]].any(axis=1) for outcome in outcomes])
-        for text, flag in by_part.items()
+        text: np.column_stack(
+            [flag[:, past.outcomes.columns(past.outcomes[outcome])].any(axis=1) for outcome in outcomes]
+        )
+        for text, flag in by_score.items()
     }
     flags |= {text: flag[:, None] for text, flag in _origin_flags(support, past, months_ahead).items()}
     code = np.sum(np.broadcast_arrays(*(flag << bit for bit, flag in enumerate(flags.values()))), axis=0)
@@ -49,11 +60,16 @@ def notes(
 def _origin_flags(support: Params, past: History, months_ahead: Floats) -> dict[str, Bools]:
     shortest, longest = support["gaps"]
     outside = (months_ahead < shortest - match_window(shortest)) | (months_ahead > longest + match_window(longest))
-    levels = unnest("covariates", support)
-    distance = np.abs(past.baseline(lambda table: covariate_values(levels, table)) - levels["centre"])
-    unusual = (distance > FURTHEST * levels["spread"]) & (levels["levels"] == "")
     return {
         "horizon outside the training range": outside,
         "later than any follow-up in training": past.elapsed + months_ahead > support["follow_up"],
-        "covariate outside the training range": unusual.any(axis=1),
+        "covariate outside the training range": _unusual_covariates(support, past).any(axis=1),
     }
+
+
+def _unusual_covariates(support: Params, past: History) -> Bools:
+    lasting, (lowest, highest) = unnest("covariates", support), support["measure_range"]
+    distance = np.abs(past.baseline(partial(covariate_values, lasting)) - lasting["centre"])
+    far = (distance > lasting["limit"] * lasting["spread"]) & (lasting["levels"] == "")
+    last = measures_at_origin(unnest("measures", support), past)[:, : len(lowest)]
+    return np.hstack([far, (last < lowest) | (last > highest)])

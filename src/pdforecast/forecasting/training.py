@@ -1,6 +1,7 @@
 """Fitting forecasters. One set of inner-fold fits serves the weights, the assay decision and the calibration."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -9,20 +10,22 @@ import numpy as np
 
 from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.scales import USUAL
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, training_pairs
 from pdforecast.errors import InputError
+from pdforecast.features.screening import uninformative
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, MOST_PAIRS, fit_calibration
 from pdforecast.forecasting.forecaster import Forecaster, Member
 from pdforecast.forecasting.options import ENSEMBLE
 from pdforecast.forecasting.support import fit_support
-from pdforecast.models import MODELS, Model, build_model
+from pdforecast.models import MODELS, Model, build_model, has
 from pdforecast.options import SEED
 from pdforecast.parallel import one_blas_thread, run_all
-from pdforecast.prose import counted
+from pdforecast.prose import counted, listing
 from pdforecast.readers import CohortSource, as_cohort
-from pdforecast.scale import LABELS, MAXIMA, PARTS
 
 ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
@@ -37,7 +40,8 @@ class _CrossFit(NamedTuple):
 
     model: Model
     params: Params
-    out_of_fold: Floats  # (pairs, 4)
+    out_of_fold: Floats  # (pairs, scored)
+    unused: list[str]  # the covariates that screening kept from it
 
 
 def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = SEED, settings: Settings | None = None) -> Forecaster:
@@ -52,14 +56,15 @@ def fit_forecasters(
     cohort: Cohort, names: Sequence[str], seed: int, settings: Settings | None = None
 ) -> list[Forecaster]:
     """Several forecasters that share the fits of their common members. Each is as it would be alone."""
-    models = _build_members(names, settings or {})
+    models, outcomes = _build_members(names, settings or {}, cohort), cohort.outcomes.graded(cohort.visits.scores)
+    provenance, cohort = _provenance(cohort, seed), cohort.in_steps(outcomes)
     pairs = training_pairs(cohort)
     require_follow_up(pairs, FEWEST_TO_CALIBRATE, "calibrate intervals")
     pairs = pairs.thin(MOST_PAIRS, random_stream(seed, "calibration"))
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
     fits = _cross_fit(cohort, models, pairs, fold, seed)
     with one_blas_thread():
-        return [_assemble(name, cohort, fits, pairs, fold, seed) for name in names]
+        return [_assemble(name, cohort, outcomes, fits, pairs, fold, provenance) for name in names]
 
 
 def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Floats, Ints]:
@@ -68,11 +73,12 @@ def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Fl
     No model learns from the assays here, not even the paper's. An ensemble's members count equally, since
     learnt weights would have seen every patient.
     """
-    models = _build_members([model], {})
+    models, outcomes = _build_members([model], {}, cohort), cohort.outcomes.graded(cohort.visits.scores)
     require_follow_up(training_pairs(cohort), FEWEST_TO_CALIBRATE, "cross-validate")
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
-    fits = _cross_fit(cohort.without_assays(), models, pairs, fold, seed, whole=False)
-    return np.mean([fit.out_of_fold for fit in fits.values()], axis=0).clip(0, MAXIMA), fold[pairs.past.patient]
+    cohort, pairs = cohort.without_assays().in_steps(outcomes), replace(pairs, past=pairs.past.in_steps(outcomes))
+    fits = _cross_fit(cohort, models, pairs, fold, seed, whole=False)
+    return outcomes.from_steps(np.mean([fit.out_of_fold for fit in fits.values()], axis=0)), fold[pairs.past.patient]
 
 
 def members_of(name: str) -> tuple[str, ...]:
@@ -86,7 +92,7 @@ def model_named(name: str) -> str:
 
 
 def followed_patients(pairs: Pairs) -> list[int]:
-    """For each part, how many patients have it scored at a follow-up visit."""
+    """For each outcome, how many patients have it scored at a follow-up visit."""
     return [len(np.unique(pairs.past.patient[known])) for known in ~np.isnan(pairs.later.scores.T)]
 
 
@@ -98,60 +104,88 @@ def require_follow_up(pairs: Pairs, needed: int, purpose: str) -> None:
         )
 
 
-def _build_members(names: Sequence[str], settings: Settings) -> dict[str, Model]:
+def _build_members(names: Sequence[str], settings: Settings, cohort: Cohort) -> dict[str, Model]:
     members = dict.fromkeys(member for name in names for member in members_of(name))
     if strangers := settings.keys() - MODELS.keys():
         raise InputError(f"There are settings for {strangers.pop()!r}. Choose from {', '.join(MODELS)}.")
-    return {member: build_model(member, **settings.get(member, {})) for member in members}
+    models = {member: build_model(member, **settings.get(member, {})) for member in members}
+    for name in (name for name, model in models.items() if has(model, "needs_four_parts")):
+        require_four_parts(cohort, f"The {name} model")
+    return models
+
+
+def require_four_parts(cohort: Cohort, subject: str) -> None:
+    if cohort.outcomes.scored != USUAL.scored:
+        raise InputError(
+            f"{subject} follows the paper, and so needs the four MDS-UPDRS parts alone. Leave out --outcome."
+        )
 
 
 def _cross_fit(
     cohort: Cohort, models: dict[str, Model], pairs: Pairs, fold: Ints, seed: int, whole: bool = True
 ) -> dict[str, _CrossFit]:
     left_out = [*([-1] if whole else []), *range(INNER_FOLDS)]  # -1 leaves nobody out
-    tasks = [(name, model, number) for name, model in models.items() for number in left_out]
+    screened = dict(
+        zip(left_out, run_all(partial(_screen_without, cohort, fold, seed), left_out, "Screening"), strict=True)
+    )
+    tasks = [(name, model, number, screened[number]) for name, model in models.items() for number in left_out]
     results = run_all(partial(_fit_without, cohort, pairs, fold, seed), tasks, "Fitting")
     fitted: dict[str, Params] = {name: {} for name in models}
-    forecasts = {name: np.empty((len(pairs), len(PARTS))) for name in models}
-    for (name, _, number), (params, forecast) in zip(tasks, results, strict=True):
+    forecasts = {name: np.empty_like(pairs.later.scores) for name in models}
+    for (name, _, number, _), (params, forecast) in zip(tasks, results, strict=True):
         fitted[name] |= params
         forecasts[name][fold[pairs.past.patient] == number] = forecast
-    return {name: _CrossFit(model, fitted[name], forecasts[name]) for name, model in models.items()}
+    return {
+        name: _CrossFit(model, fitted[name], forecasts[name], screened.get(-1, [])) for name, model in models.items()
+    }
+
+
+def _screen_without(cohort: Cohort, fold: Ints, seed: int, number: int) -> list[str]:
+    return uninformative(cohort.without_assays().select(fold != number), random_stream(seed, "screening", number))
 
 
 def _fit_without(
-    cohort: Cohort, pairs: Pairs, fold: Ints, seed: int, task: tuple[str, Model, int]
+    cohort: Cohort, pairs: Pairs, fold: Ints, seed: int, task: tuple[str, Model, int, list[str]]
 ) -> tuple[Params, Floats]:
     """Fit without one fold and forecast it. Only the fit on everyone keeps its parameters."""
-    name, model, number = task
-    visible = cohort if getattr(model, "reads_assays", False) else cohort.without_assays()
-    params = model.fit(visible.select(fold != number), random_stream(seed, name, number))
+    name, model, number, unused = task
+    visible = cohort if has(model, "reads_assays") else cohort.without_assays()
+    params = model.fit(visible.select(fold != number).without_covariates(unused), random_stream(seed, name, number))
     unseen: Bools = fold[pairs.past.patient] == number
     if not unseen.any():
-        return params if number < 0 else {}, np.empty((0, len(PARTS)))
+        return params if number < 0 else {}, pairs.later.scores[:0]
     return {}, model.predict(params, pairs.past.take(unseen), pairs.months_ahead[unseen])
 
 
-def _assemble(name: str, cohort: Cohort, fits: dict[str, _CrossFit], pairs: Pairs, fold: Ints, seed: int) -> Forecaster:
+def _assemble(
+    name: str,
+    cohort: Cohort,
+    outcomes: Outcomes,
+    fits: dict[str, _CrossFit],
+    pairs: Pairs,
+    fold: Ints,
+    provenance: dict[str, Any],
+) -> Forecaster:
     chosen = {member: fits[member] for member in members_of(name)}
     forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
     weights = ensemble_weights(forecasts, pairs)
     members = tuple(
         Member(key, fit.model, fit.params, row) for (key, fit), row in zip(chosen.items(), weights, strict=True)
     )
-    point = np.einsum("mp,mrp->rp", weights, forecasts).clip(0, MAXIMA)
-    decisions = [*_describe_weights(members), *_describe_unseen_parts(pairs)]
+    point = np.einsum("mp,mrp->rp", weights, forecasts).clip(0, outcomes.steps)
+    unused = next(iter(chosen.values())).unused
+    decisions = [*_describe_weights(members), *_describe_unused(unused), *_describe_unseen(pairs)]
     effect: Params = {}
-    if name == ENSEMBLE and len(cohort.assays):
+    if len(members) > 1 and len(cohort.assays):
         errors = pairs.later.scores - point
-        effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient])
-        point, decisions = (point + correction).clip(0, MAXIMA), [*decisions, decision]
-    provenance = _provenance(cohort, seed) | {"decisions": decisions}
-    return Forecaster(name, members, effect, fit_calibration(pairs, point), fit_support(cohort, pairs), provenance)
+        effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient], outcomes)
+        point, decisions = (point + correction).clip(0, outcomes.steps), [*decisions, decision]
+    calibration, support = fit_calibration(pairs, point), fit_support(cohort.without_covariates(unused), pairs)
+    return Forecaster(name, outcomes, members, effect, calibration, support, provenance | {"decisions": decisions})
 
 
 def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:
-    """(members, 4) shares of each part's forecast, from (members, pairs, 4) out-of-fold forecasts."""
+    """(members, scored) shares of each forecast, from (members, pairs, scored) out-of-fold forecasts."""
     errors = (forecasts - pairs.later.scores).T
     return np.column_stack(list(map(_best_shares, errors, followed_patients(pairs))))
 
@@ -172,14 +206,18 @@ def _best_shares(errors: Floats, patients: int) -> Floats:
 
 def _describe_weights(members: tuple[Member, ...]) -> list[str]:
     shares = ", ".join(f"{member.name} {member.weights.mean():.0%}" for member in members)
-    return [f"Weights, averaged over the parts: {shares}."] if len(members) > 1 else []
+    return [f"Weights, averaged over the outcomes: {shares}."] if len(members) > 1 else []
 
 
-def _describe_unseen_parts(pairs: Pairs) -> list[str]:
+def _describe_unused(covariates: list[str]) -> list[str]:
+    return [f"Left out, as they foretold no change: {listing(covariates)}."] if covariates else []
+
+
+def _describe_unseen(pairs: Pairs) -> list[str]:
     return [
-        f"{LABELS[part]} is not forecast: {counted(count, 'patient')} had it at a follow-up, "
+        f"{outcome.label} is not forecast: {counted(count, 'patient')} had it at a follow-up, "
         f"and {FEWEST_TO_CALIBRATE} are needed."
-        for part, count in zip(PARTS, followed_patients(pairs), strict=True)
+        for outcome, count in zip(pairs.past.outcomes.scored, followed_patients(pairs), strict=True)
         if count < FEWEST_TO_CALIBRATE
     ]
 

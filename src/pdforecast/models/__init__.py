@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from numpy.random import Generator
 
@@ -11,11 +11,14 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.errors import InputError
 
+Trait = Literal["reads_assays", "ignores_covariates", "needs_four_parts", "carries_forward"]
+
 
 class Model(Protocol):
     """A frozen dataclass whose fields are numbers, flags, text or tuples of them.
 
-    One that reads assays in `fit` says so with the class attribute `reads_assays = True`.
+    It sees each score as steps from the best, so that higher is worse. Class attributes declare any `Trait`, and the
+    first line of its docstring describes it in reports.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -23,7 +26,7 @@ class Model(Protocol):
     def fit(self, train: Cohort, rng: Generator) -> Params: ...
 
     def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
-        """The expected score of each part, (origins, 4), each origin at its own `months_ahead`."""
+        """The expected score of each outcome, (origins, scored), each origin at its own `months_ahead`."""
 
 
 # Named rather than imported, so that a command loads only the libraries of the models that it runs.
@@ -47,3 +50,11 @@ def build_model(name: str, **settings: Any) -> Model:
     if strangers := settings.keys() - known:
         raise InputError(f"{name} has no setting {strangers.pop()!r}. It has: {', '.join(known) or 'none'}.")
     return kind(**settings)
+
+
+def has(model: Model, trait: Trait) -> bool:
+    return getattr(model, trait, False)
+
+
+def description(model: Model) -> str:
+    return (model.__doc__ or "").partition("\n")[0]

@@ -18,7 +18,9 @@ MOST_PAIRS_A_TREE = 2_000
 
 @dataclass(frozen=True)
 class Forest:
-    """Each tree sees a sample of the pairs, and each split a third of the features."""
+    """A random forest on summaries of the history.
+
+    Each tree sees a sample of the pairs, and each split a third of the features."""
 
     trees: int = 100
     leaves: int = 48
@@ -36,4 +38,4 @@ class Forest:
 
     def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         features = lag_features(params, past, months_ahead)
-        return anchor(features) + predict_trees(params, features)
+        return anchor(params, features) + predict_trees(params, features, len(past.outcomes.scored))

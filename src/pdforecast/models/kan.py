@@ -8,6 +8,7 @@ from numpy.random import Generator
 from pdforecast.arrays import Bools, Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.outcomes import Outcomes
 from pdforecast.data.splits import hold_out
 from pdforecast.engines import kan as engine
 from pdforecast.features.changes import anchor, training_changes
@@ -16,12 +17,14 @@ from pdforecast.features.scaling import fit_scale, standardise
 
 HELD_OUT = 0.15
 PAIRS_FOR_ALL_NETWORKS = 200_000  # in a large cohort the networks hardly differ, so fewer are trained
-FURTHEST = 8.0  # standard deviations, past which an input counts as no more extreme
+FURTHEST = 8.0  # standard deviations
 
 
 @dataclass(frozen=True)
 class Kan:
-    """forecast = decayed mean + output_scale × network(standardised features)
+    """A Kolmogorov-Arnold network on summaries of the history.
+
+    forecast = decayed mean + output_scale × network(standardised features)
 
     Several networks each stop on other held-out patients. Their mean is kept as one wider network.
     """
@@ -37,9 +40,14 @@ class Kan:
     weight_decay: float = 1e-2
     smoothness: float = 3e-4
 
+    output = (
+        "The network forecasts each outcome's change from its decayed mean, an average that favours recent "
+        "visits. The decayed means therefore look weak here, though they lead the overall effects above."
+    )
+
     def fit(self, train: Cohort, rng: Generator) -> Params:
         params, features, change, patient = training_changes(train, rng)
-        params |= fit_scale(features)
+        params |= fit_scale(features, FURTHEST)
         scale = np.sqrt((1 + np.nansum(change**2, axis=0)) / (1 + np.isfinite(change).sum(axis=0)))
         count = min(self.networks, max(2, PAIRS_FOR_ALL_NETWORKS // len(features)))
         examples = engine.Examples(self.encode(params, features), change / scale)
@@ -54,13 +62,13 @@ class Kan:
 
     def from_inputs(self, params: Params, raw: Floats) -> Floats:
         change = engine.predict(unnest("network", params), self.encode(params, raw))
-        return anchor(raw) + params["output_scale"] * change
+        return anchor(params, raw) + params["output_scale"] * change
 
     def encode(self, params: Params, raw: Floats) -> Floats:
-        return standardise(params, raw).clip(-FURTHEST, FURTHEST).astype(np.float32)
+        return standardise(params, raw).astype(np.float32)
 
-    def describe(self, params: Params) -> list[Input]:
-        return describe_features(params)
+    def describe(self, params: Params, outcomes: Outcomes) -> list[Input]:
+        return describe_features(params, outcomes)
 
     def _train(self, examples: engine.Examples, held: Bools, rng: Generator) -> Params:
         training = engine.Training(

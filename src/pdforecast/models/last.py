@@ -15,12 +15,13 @@ from pdforecast.features.lags import typical_scores
 class Last:
     """The last observed score, carried forward.
 
-    A part never scored is 0 if it is part IV, which is left blank until treatment can cause complications,
-    and otherwise the training mean.
+    An outcome never scored is the training mean or, if it is left blank until it can apply, its best score.
     """
 
+    carries_forward = ignores_covariates = True
+
     def fit(self, train: Cohort, rng: Generator) -> Params:
-        return {"unscored": np.append(typical_scores(train)[:-1], 0.0)}
+        return {"unscored": np.where([each.blank_is_best for each in train.outcomes.scored], 0, typical_scores(train))}
 
     def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         last = past.last_scores()

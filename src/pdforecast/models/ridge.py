@@ -15,7 +15,9 @@ from pdforecast.features.scaling import fit_scale, standardise
 
 @dataclass(frozen=True)
 class Ridge:
-    """For each part, minimise |change - Xw|² + penalty |w|², with X standardised."""
+    """Ridge regression on summaries of the history.
+
+    For each outcome, minimise |change - Xw|² + penalty |w|², with X standardised."""
 
     penalty: float = 1000.0
 
@@ -26,4 +28,4 @@ class Ridge:
 
     def predict(self, params: Params, past: History, months_ahead: Floats) -> Floats:
         features = lag_features(params, past, months_ahead)
-        return anchor(features) + apply_ridge(params["weights"], standardise(params, features))
+        return anchor(params, features) + apply_ridge(params["weights"], standardise(params, features))

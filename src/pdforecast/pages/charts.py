@@ -103,12 +103,15 @@ def lines(
     return layered(*layers)
 
 
-def predicted_against_observed(predicted: Floats, observed: Floats) -> View:
+def predicted_against_observed(predicted: Floats, observed: Floats, unit: str) -> View:
     """Counts on a square grid, with the line of perfect agreement. Its size does not grow with the rows."""
     known = np.isfinite(predicted) & np.isfinite(observed)
     values = np.stack([predicted[known], observed[known]])
-    low, high = np.floor(values.min(initial=0)), np.ceil(values.max(initial=1))
-    edges = np.arange(low - 0.5, high + (step := ceil((high - low) / MOST_BINS)) + 0.5, step)
+    low, high = (values.min(), values.max()) if values.size else (0, 1)
+    whole = not 1e-6 < high - low < 10  # cells are then centred on whole scores
+    step = max(1, ceil((high - low) / MOST_BINS)) if whole else (high - low) / 20
+    start = np.floor(low) - 0.5 if whole else low - step / 2
+    edges = start + step * np.arange((high - start) // step + 2)
     counts = np.histogram2d(values[0], values[1], [edges, edges])[0]
     across, up = np.nonzero(counts)
     data = pd.DataFrame({"x": edges[across], "x2": edges[across + 1], "y": edges[up], "y2": edges[up + 1]})
@@ -117,8 +120,8 @@ def predicted_against_observed(predicted: Floats, observed: Floats) -> View:
     legend = alt.Legend(title="Forecasts", format=",d", gradientLength=160, titleOrient="left")
     return layered(
         cells.encode(
-            x=alt.X("x:Q", title="Predicted (points)", scale=scale, axis=alt.Axis(grid=False)),
-            y=alt.Y("y:Q", title="Observed (points)", scale=scale, axis=alt.Axis(grid=False)),
+            x=alt.X("x:Q", title=f"Predicted ({unit})", scale=scale, axis=alt.Axis(grid=False)),
+            y=alt.Y("y:Q", title=f"Observed ({unit})", scale=scale, axis=alt.Axis(grid=False)),
             x2="x2:Q",
             y2="y2:Q",
             color=alt.Color("count:Q", scale=alt.Scale(type="log"), legend=legend),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
-from pdforecast.scale import LABELS, PARTS
+from pdforecast.data.outcomes import Outcome, Outcomes
 
 if TYPE_CHECKING:
     from pdforecast.forecasting.forecaster import Forecaster
@@ -17,8 +17,6 @@ Format: TypeAlias = str | Callable[[Any], str]
 """A format specification such as ".1%", or a function from a value to its text."""
 
 MISSING = "–"
-_SUBJECTS = ("non-motor daily living", "motor daily living", "motor examination", "motor complications")
-PART_NAMES = dict(zip(PARTS, _SUBJECTS, strict=True))
 
 
 def number(value: float, spec: str = ".2f") -> str:
@@ -45,9 +43,9 @@ def p_value(value: float) -> str:
     return number(value, ".1e" if 0 < value < 0.001 else ".3f")
 
 
-def by_part(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The rows of each part that has any, under its label."""
-    return {LABELS[part]: own for part in PARTS if len(own := rows[rows["outcome"] == part])}
+def by_outcome(rows: pd.DataFrame, outcomes: Outcomes) -> dict[Outcome, pd.DataFrame]:
+    """The rows of each separate outcome that has any."""
+    return {each: own for name, each in outcomes.separate.items() if len(own := rows[rows["outcome"] == name])}
 
 
 def format_cells(values: pd.Series, style: Format | None = None) -> list[str]:

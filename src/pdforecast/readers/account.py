@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.outcomes import Outcome
+from pdforecast.data.scales import USUAL
 from pdforecast.prose import printable
 from pdforecast.readers.names import some
 from pdforecast.readers.reading import IGNORED
@@ -44,7 +46,8 @@ def summarise(cohort: Cohort) -> str:
     """The account in a few lines."""
     account = cohort.account
     unread = (account["status"] == SKIPPED) & (account["column"] == "")
-    lines = [f"{cohort}. Covariates: {', '.join(cohort.covariates) or 'none'}."]
+    outcomes = "" if cohort.outcomes == USUAL else f" Outcomes: {', '.join(map(_with_range, cohort.outcomes))}."
+    lines = [f"{cohort}.{outcomes} Covariates: {', '.join(cohort.covariates) or 'none'}."]
     for file, rows in account[~unread].groupby("file", sort=False):
         lines += [
             _describe(str(file), rows[rows["column"] == ""]),
@@ -67,3 +70,7 @@ def _unused(lines: pd.DataFrame, what: str, indent: str) -> Iterator[str]:
     for reason, names in lines.groupby("reason", sort=False)[what]:
         more = ", which `convert` lists in account.csv" if len(names) > MOST_SHOWN else ""
         yield f"{indent}{what}s not used: {some(list(names), MOST_SHOWN)}{more} ({reason})"
+
+
+def _with_range(outcome: Outcome) -> str:
+    return f"{outcome.name} ({outcome.best:g} is best, {outcome.worst:g} worst)"

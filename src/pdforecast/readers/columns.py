@@ -8,11 +8,15 @@ from typing import TypeAlias
 
 from pdforecast.data.batches import BATCH, BATCH_COLUMNS, PLATE
 from pdforecast.data.batches import SITE as SITE
+from pdforecast.data.cohort import DBS, LEDD
+from pdforecast.data.scales import HOEHN_YAHR, KNOWN, MOCA, PIGD, SCHWAB_ENGLAND, TREMOR
+from pdforecast.data.visits import DATE as DATE
+from pdforecast.data.visits import on_column
 from pdforecast.readers.events import MONTHS_IN, visits_named_in
 from pdforecast.readers.items import MOTOR_OFF, MOTOR_ON, PATIENT_HALF, RATER_HALF, RATINGS, SECTIONS, item_named
 from pdforecast.readers.names import key, snake
 
-PATIENT, MONTH, DATE, EVENT, STATE = "patient_id", "visit_month", "visit_date", "event", "state"
+PATIENT, MONTH, EVENT, STATE = "patient_id", "visit_month", "event", "state"
 ELAPSED = {f"visit_{unit}": months for unit, months in MONTHS_IN.items()}
 """Months in a unit of each column that counts time."""
 TIMES = (*ELAPSED, DATE, EVENT)
@@ -30,6 +34,13 @@ def _elapsed(unit: str) -> str:
     return f"{ways} time_in_{{0}}s follow_up_{{0}}s follow_up_{{0}} {{0}}s {{0}}".format(unit)
 
 
+def _in_state(spellings: str, state: str) -> str:
+    return " ".join(f"{spelling}_{state}" for spelling in spellings.split())
+
+
+_STAGES = (
+    "nhy hoehn_yahr hoehn_and_yahr hoehn_yahr_stage hoehn_and_yahr_stage modified_hoehn_and_yahr h_and_y hy_stage hy"
+)
 # The role's own name comes first, and then these in order, when a table has several.
 _SPELLINGS = {
     PATIENT: "usubjid patno participant_id subject_id subjid patient participant subject record_id "
@@ -52,6 +63,18 @@ _SPELLINGS = {
     "updrs_4": "np4tot",
     MOTOR_ON: "np3tot_on",
     MOTOR_OFF: "np3tot_off",
+    LEDD: "total_ledd ledd_total led levodopa_equivalent_daily_dose levodopa_equivalent_dose",
+    DBS: "dbsyn dbs_status deep_brain_stimulation",
+    MOCA: "mcatot moca_total moca_score moca_total_score montreal_cognitive_assessment",
+    HOEHN_YAHR: f"code_upd2hy_hoehn_and_yahr_stage upd2hy_hoehn_and_yahr_stage upd2hy {_STAGES} "
+    + _in_state(_STAGES, "off"),
+    on_column(HOEHN_YAHR): _in_state(_STAGES, "on"),
+    SCHWAB_ENGLAND: "mseadlg mod_schwab_england_pct_adl_score schwab_and_england modified_schwab_and_england "
+    "schwab_england_adl schwab_and_england_adl schwab_england_score schwab se_adl seadl",
+    TREMOR: "tremor_score tremor_subscore tremor_off tremor_score_off",
+    on_column(TREMOR): "tremor_score_on",
+    PIGD: "pigd_score pigd_subscore pigd_off pigd_score_off",
+    on_column(PIGD): "pigd_score_on",
     "age": "age_at_baseline baseline_age age_bl enroll_age age_at_enrolment age_at_enrollment age_years age_at_visit",
     "sex": "gender",
     "education": "educyrs education_years years_of_education education_level_years educ",
@@ -81,7 +104,10 @@ _KNOWN = {
 }
 _LOOSE = 100  # the rank of a name that only fits a pattern
 
-_UNIT = re.compile(r"[(\[]\s*(points?|pts|years?|yrs|0\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]", re.I)
+_UNIT = re.compile(
+    r"[(\[]\s*(points?|pts|mg(?:/d|/day)?|%|/\s*30|y/n|yes/no|years?|yrs|0\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]",
+    re.I,
+)
 _MEDICATION = "(?:meds?|medication|state)?"
 _FILLER = "(?:total|tot|score|summary|sum|motor|meds?|medication|state)*"
 _PART = re.compile(
@@ -126,3 +152,8 @@ def meaning(name: str) -> str | None:
 def is_row_number(name: str) -> bool:
     """Whether this is a name that pandas, R or a blank header gives to a column of row numbers."""
     return bool(re.fullmatch(r"unnamed\d*|column\d+|x1?|1|index|(index)?level\d|row(names?|number|id)?", key(name)))
+
+
+def is_score(role: str | None) -> bool:
+    """Of the MDS-UPDRS, another known scale, or an outcome that the user has declared."""
+    return role is not None and (role in SCORES or role in KNOWN or role not in ROLES)

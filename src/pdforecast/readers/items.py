@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.data.scales import PARTS, PIGD, TREMOR
+from pdforecast.data.visits import on_column
 from pdforecast.readers.names import key
-from pdforecast.scale import MAXIMA, PARTS
 
 HIGHEST_RATING = 4
 RATER_HALF, PATIENT_HALF = "updrs_1a", "updrs_1b"
@@ -44,22 +45,29 @@ class Subscale(NamedTuple):
     """What one total covers. The limits on missing items are those of Goetz et al. 2015."""
 
     items: tuple[str, ...]
-    maximum: int
     most_missing: int = 0  # at random
     most_always_missing: int = 0
+
+    @property
+    def maximum(self) -> int:
+        return HIGHEST_RATING * len(self.items)
 
 
 _ONE, _TWO, _THREE, _FOUR = _codes(1, 13), _codes(2, 13), _codes(3, 18), _codes(4, 6)
 ITEMS = (*_ONE, *_TWO, *_THREE, *_FOUR)
 SECTIONS = {
-    RATER_HALF: Subscale(_ONE[:6], 24),
-    PATIENT_HALF: Subscale(_ONE[6:], 28),
-    PARTS[0]: Subscale(_ONE, MAXIMA[0], 1, 1),
-    PARTS[1]: Subscale(_TWO, MAXIMA[1], 2, 1),
-    PARTS[2]: Subscale(_THREE, MAXIMA[2], 7, 3),
-    PARTS[3]: Subscale(_FOUR, MAXIMA[3]),
-    MOTOR_ON: Subscale(tuple(f"{item}_on" for item in _THREE), MAXIMA[2], 7, 3),
-    MOTOR_OFF: Subscale(tuple(f"{item}_off" for item in _THREE), MAXIMA[2], 7, 3),
+    RATER_HALF: Subscale(_ONE[:6]),
+    PATIENT_HALF: Subscale(_ONE[6:]),
+    PARTS[0]: Subscale(_ONE, 1, 1),
+    PARTS[1]: Subscale(_TWO, 2, 1),
+    PARTS[2]: Subscale(_THREE, 7, 3),
+    PARTS[3]: Subscale(_FOUR),
+    MOTOR_ON: Subscale(tuple(f"{item}_on" for item in _THREE), 7, 3),
+    MOTOR_OFF: Subscale(tuple(f"{item}_off" for item in _THREE), 7, 3),
+}
+SUBSCORES = {  # the items of parts II and III (Stebbins et al. 2013)
+    TREMOR: (("upd2210",), tuple(item for item in _THREE if item >= "upd2315")),
+    PIGD: (("upd2212", "upd2213"), ("upd2310", "upd2311", "upd2312")),
 }
 RATINGS = frozenset(item for section in SECTIONS.values() for item in section.items)
 
@@ -160,3 +168,15 @@ def _score(section: Subscale, stated: Floats, ratings: pd.DataFrame) -> tuple[Fl
     score = np.where(enough, total, np.where(begun | (stated == 0), np.nan, stated))
     corrected = (missing == 0) & (np.abs(total - stated) > 0)
     return score, np.array([enough & (missing > 0), begun & ~enough, corrected])
+
+
+def subscore_sums(ratings: pd.DataFrame) -> dict[str, Floats]:
+    """What each row's items add to the tremor and PIGD subscores, whose items may lie in two files."""
+    sums = {}
+    for name, (daily, motor) in SUBSCORES.items():
+        on, off = ([f"{item}_{state}" for item in motor] for state in ("on", "off"))
+        for piece, items in (("daily", daily), ("motor", motor), ("motor", off), (on_column("motor"), on)):
+            if set(items) <= set(ratings):
+                total = ratings[list(items)].to_numpy(float).sum(axis=1)
+                sums[f"{name} {piece}"] = np.where(np.isinf(total), np.nan, total)
+    return sums

@@ -5,10 +5,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 
 from pdforecast.data.assays import LINEAR, LOG2
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import ROLES
+from pdforecast.readers.items import SUBSCORES
 from pdforecast.readers.tables.dates import ORDERS
 
 SAME, SEPARATE = "same", "separate"
@@ -28,6 +32,7 @@ class Options:
     ignore: Sequence[str] = ()
     shared_ids: str | None = None
     also_covariates: Sequence[str] = ()
+    outcomes: Outcomes = USUAL
 
     def __post_init__(self) -> None:
         _check_choice("--date-order", self.date_order, ORDERS)
@@ -36,7 +41,7 @@ class Options:
         if self.encoding is not None:
             object.__setattr__(self, "encoding", _standard_name(self.encoding))
         for role in self.columns:
-            if role not in ROLES:
+            if role not in ROLES and role not in self.outcomes.names:
                 close = get_close_matches(role.lower(), ROLES, 3) or ["patient_id", "visit_date", "updrs_3"]
                 raise InputError(
                     f"--columns has {role!r}, which is not a column that pdforecast reads. Put its own name "
@@ -45,6 +50,17 @@ class Options:
         for event, month in self.events.items():
             if not math.isfinite(month):
                 raise InputError(f"--events puts {event!r} at month {month}. Give a number such as 12.")
+
+    @cached_property
+    def mapped(self) -> dict[str, str]:
+        """The user's name for each role. An outcome of their own is a role too."""
+        return {name: name for name in self.outcomes.names if name not in ROLES} | dict(self.columns)
+
+    @cached_property
+    def outcome_columns(self) -> frozenset[str]:
+        """The roles that give an outcome other than a part."""
+        others = [name for name in self.outcomes.names if name not in PARTS]
+        return frozenset([*others, *(item for name in others for items in SUBSCORES.get(name, ()) for item in items)])
 
 
 def _standard_name(encoding: str) -> str:

@@ -112,7 +112,12 @@ class Reading(ExitStack):
                 self.left_out[sheet.name] = "a hidden tab" if sheet.hidden else IGNORED
                 continue
             with explaining(sheet.name):
-                found.append(by_visit(replace(sheet, ignored=self._ignored), self.options.events))
+                found.append(
+                    by_visit(
+                        replace(sheet, ignored=self._ignored, outcomes=self.options.outcome_columns),
+                        self.options.events,
+                    )
+                )
         self.sheets += found
         return found
 

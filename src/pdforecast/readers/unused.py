@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats
+from pdforecast.data.scales import KNOWN, MOTOR, PARTS
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import Clinical
 from pdforecast.readers.clinical.identities import patient_ids
 from pdforecast.readers.columns import PATIENT, SCORES, SITE, TIMES, role_of
 from pdforecast.readers.formats.plain import VISITS
-from pdforecast.readers.items import HIGHEST_RATING, SECTIONS
+from pdforecast.readers.items import HIGHEST_RATING, MOTOR_ON, SECTIONS
 from pdforecast.readers.names import some, words
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.cells import parse_numbers, parse_text
 from pdforecast.readers.tables.dates import parse_date
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MAXIMA, MOTOR, PARTS
 
 _NUMERAL = r"(iii|(?:iv|ii|i)(?![a-z])|[1-4](?!\d))"
 _PART = r"(?:part[ei]*|teil|deel|section|pt|p)"
@@ -90,7 +90,7 @@ def _part_named(heading: str) -> str | None:
         return None
     if found := _NAMES_PART.search(name):
         return f"updrs_{_NUMERALS.get(found[1], found[1])}"
-    return PARTS[MOTOR] if _MOTOR.fullmatch(name) else None
+    return MOTOR if _MOTOR.fullmatch(name) else None
 
 
 def _could_be_any(heading: str) -> bool:
@@ -104,7 +104,7 @@ def _numbers(table: Table, column: str) -> Floats:
 def _holds_scores(table: Table, column: str) -> bool:
     """Mostly numbers in a part's range, and not all as low as an item's or a flag's."""
     values = _numbers(table, column)
-    within = (values >= 0) & (values <= max(MAXIMA))
+    within = (values >= 0) & (values <= KNOWN[MOTOR].worst)
     return bool(2 * within.sum() > np.isfinite(values).sum() and (values[within] > HIGHEST_RATING).any())
 
 
@@ -113,7 +113,7 @@ def _repeats_scores(table: Table, column: str, ids: pd.Index, visits: Visits) ->
     values, patients = _numbers(table, column), patient_ids(table)
     patient = np.append(ids.get_indexer(patients.categories), -1)[patients.codes]
     found = pd.MultiIndex.from_arrays([patient, values])[np.isfinite(values)]
-    parts = (*visits.scores.T, visits.on_score)
+    parts = (*visits.scores.T, visits.column(MOTOR_ON))
     return any(found.isin(pd.MultiIndex.from_arrays([visits.patient, scores])).all() for scores in parts)
 
 
@@ -152,7 +152,7 @@ def _are_dates(texts: pd.Index) -> bool:
 
 def _unread_columns(sheet: Sheet, columns: list[str]) -> InputError:
     headings = [sheet.heading(column) for column in columns]
-    part = _part_named(headings[0]) or next((part for part in PARTS if part not in sheet), PARTS[MOTOR])
+    part = _part_named(headings[0]) or next((part for part in PARTS if part not in sheet), MOTOR)
     others = f", and so do {some(headings[1:])}" if headings[1:] else ""
     return InputError(
         f"{sheet.name} has a column {headings[0]!r} that looks like scores but was not read{others}. Its columns are "

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pdforecast.data.simulation import simulate_cohort
+from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.forecasting.forecaster import forecast_file
 from pdforecast.forecasting.training import fit
 from pdforecast.options import SEED

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools
-from pdforecast.data.cohort import Cohort
+from pdforecast.data.cohort import COVARIATE_PREFIX, Cohort
+from pdforecast.data.scales import KNOWN, MOTOR, TOTAL, USUAL
 from pdforecast.errors import InputError
 from pdforecast.prose import counted
-from pdforecast.scale import MAXIMA, MOTOR, OUTCOME_PARTS, TOTAL
 from pdforecast.studies.options import LEAST_MOTOR
 
 _COMPARISONS = {
@@ -76,32 +76,32 @@ class Eligibility:
 
     @classmethod
     def parse(cls, criteria: str | Sequence[str] = (), min_motor: float = LEAST_MOTOR) -> Self:
-        if not 0 <= min_motor <= MAXIMA[MOTOR]:
+        if not 0 <= min_motor <= KNOWN[MOTOR].worst:
             raise InputError(f"min_motor is {min_motor:g}. Give a part III score, or 0 to keep everyone.")
         texts = (criteria if isinstance(criteria, str) else ",".join(criteria)).split(",")
         return cls(tuple(Criterion.parse(text) for text in texts if text.strip()), min_motor)
 
     def controls(self, cohort: Cohort) -> Bools:
         """The patients whose first part III is too low for parkinsonism."""
-        first = pd.Series(cohort.visits.scores[:, MOTOR]).groupby(cohort.visits.patient).first()
+        first = pd.Series(cohort.visits.column(MOTOR)).groupby(cohort.visits.patient).first()
         return (first < self.min_motor).to_numpy()
 
     def visits(self, cohort: Cohort) -> Bools:
         """The visits at which a patient is eligible."""
-        visits = cohort.visits
-        table = self._table(cohort).assign(
-            **{TOTAL: visits.scores[:, OUTCOME_PARTS[TOTAL]].sum(axis=1)},
-            history=visits.elapsed,
-        )
+        table = self._table(cohort) if self.criteria else pd.DataFrame()
         met = [criterion.met(table) for criterion in self.criteria]
-        return np.all([~self.controls(cohort)[visits.patient], *met], axis=0)
+        return np.all([~self.controls(cohort)[cohort.visits.patient], *met], axis=0)
 
     def _table(self, cohort: Cohort) -> pd.DataFrame:
-        """A criterion may name any column of the data, which does not make it a model input."""
-        table = cohort.visit_table()
-        names = [criterion.name.casefold() for criterion in self.criteria]
-        named = cohort.with_covariates([name for name in names if name not in (*table, TOTAL, "history")]).covariates
-        return table.join(named.drop(columns=table.columns, errors="ignore"), on="patient_id")
+        """Each visit's scores, and each covariate as last known then.
+
+        A criterion may name any column of the data, which does not make it a model input.
+        """
+        visits, names = cohort.visits, [criterion.name.casefold() for criterion in self.criteria]
+        table = cohort.visit_table().assign(**{TOTAL: visits.score(USUAL[TOTAL])}, history=visits.elapsed)
+        cohort = cohort.with_covariates([name for name in names if name not in table.columns.str.casefold()])
+        known = cohort.covariates_at(cohort.visits, cohort.covariates).groupby(visits.patient).ffill()
+        return table.drop(columns=[COVARIATE_PREFIX + name for name in known], errors="ignore").assign(**known)
 
     def patients(self, cohort: Cohort) -> Bools:
         """The patients who are eligible at their first visit."""

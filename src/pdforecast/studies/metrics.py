@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.scales import USUAL
 from pdforecast.data.splits import random_stream
 from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.forecasting.options import LEVEL
 from pdforecast.options import SEED
-from pdforecast.scale import OUTCOME_PARTS, PARTS
 
 AVERAGE, ALL = "average", "all"
 KEYS = ["model", "outcome", "horizon"]
 RESAMPLES = 1000
-_OUTCOME_ORDER = [AVERAGE, *OUTCOME_PARTS]
 
 
 def row_losses(rows: pd.DataFrame, level: float = LEVEL) -> pd.DataFrame:
     """The losses whose means are the metrics. Those that need an interval or a probability are optional."""
     observed, median = rows["observed"], rows.get("median", rows["mean"])
-    miss, size = (median - observed).abs(), median.abs() + observed
+    miss, size = (median - observed).abs(), median.abs() + observed.abs()
     losses = {
         "mse": (rows["mean"] - observed) ** 2,
         "mae": miss,
@@ -39,30 +39,30 @@ def row_losses(rows: pd.DataFrame, level: float = LEVEL) -> pd.DataFrame:
     return pd.DataFrame(losses)
 
 
-def error_table(rows: pd.DataFrame, level: float = LEVEL) -> pd.DataFrame:
-    """Metrics by model, outcome and horizon. Horizon `all` pools; outcome `average` is the mean over parts."""
+def error_table(rows: pd.DataFrame, level: float = LEVEL, outcomes: Outcomes = USUAL) -> pd.DataFrame:
+    """Metrics by model, outcome and horizon. Horizon `all` pools; outcome `average` is their mean."""
     losses = row_losses(rows, level)
     groups = losses.groupby([rows[key] for key in KEYS], observed=True)
     sums, counts = _with_all_horizons(groups.sum()), _with_all_horizons(groups.count())
     table = sums / counts
     table.insert(0, "rmse", np.sqrt(table["mse"]))
-    table = pd.concat([table, _over_parts(table, "mean")])
-    table.insert(0, "n", pd.concat([counts["mse"], _over_parts(counts, "sum")["mse"]]).astype(int))
-    return _in_order(table.reset_index(), rows)
+    table = pd.concat([table, _averaged(table, "mean", outcomes)])
+    table.insert(0, "n", pd.concat([counts["mse"], _averaged(counts, "sum", outcomes)["mse"]]).astype(int))
+    return _in_order(table.reset_index(), rows, outcomes)
 
 
-def compare_rmse(rows: pd.DataFrame, reference: str, seed: int = SEED) -> pd.DataFrame:
+def compare_rmse(rows: pd.DataFrame, reference: str, seed: int = SEED, outcomes: Outcomes = USUAL) -> pd.DataFrame:
     """RMSE, and its paired difference from `reference`, with 95% intervals from resampling patients.
 
     A negative difference favours the model. The rows are those of `error_table`.
     """
-    rmse = _resampled_rmse(rows, seed)
+    rmse = _resampled_rmse(rows, seed, outcomes)
     paired = rmse.xs(reference, level="model").reindex(rmse.index.droplevel("model")).to_numpy()
     table = pd.concat([_interval(rmse, "rmse"), _interval(rmse - paired, "difference")], axis=1)
-    return _in_order(table.reset_index(), rows)
+    return _in_order(table.reset_index(), rows, outcomes)
 
 
-def _resampled_rmse(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+def _resampled_rmse(rows: pd.DataFrame, seed: int, outcomes: Outcomes) -> pd.DataFrame:
     """Column 0 is the cohort as it is, and the others are resamples."""
     groups = rows.groupby(KEYS, observed=True)
     patient, ids = pd.factorize(rows["patient_id"], sort=True)
@@ -74,7 +74,7 @@ def _resampled_rmse(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
         for half in np.split(_resample_sums(by_patient, seed), 2)
     )
     rmse = np.sqrt(sums / counts)
-    return pd.concat([rmse, _over_parts(rmse, "mean")])
+    return pd.concat([rmse, _averaged(rmse, "mean", outcomes)])
 
 
 def _resample_sums(by_patient: Floats, seed: int) -> Floats:
@@ -98,23 +98,25 @@ def _with_all_horizons(sums: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(np.vstack([sums, sums]), index, sums.columns).groupby(level=KEYS, sort=False).sum()
 
 
-def _over_parts(table: pd.DataFrame, how: str) -> pd.DataFrame:
-    parts = table[table.index.isin(PARTS, level="outcome")]
-    return parts.rename(lambda _: AVERAGE, level="outcome").groupby(level=KEYS, sort=False).agg(how)
+def _averaged(table: pd.DataFrame, how: str, outcomes: Outcomes) -> pd.DataFrame:
+    separate = table[table.index.isin(outcomes.separate, level="outcome")]
+    return separate.rename(lambda _: AVERAGE, level="outcome").groupby(level=KEYS, sort=False).agg(how)
 
 
-def _in_order(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+def _in_order(table: pd.DataFrame, rows: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     orders = {
         "model": list(rows["model"].unique()),
-        "outcome": _OUTCOME_ORDER,
+        "outcome": [AVERAGE, *outcomes.by_name],
         "horizon": [ALL, *(f"{horizon:g}" for horizon in np.unique(rows["horizon"]))],
     }
     return table.sort_values(KEYS, key=lambda column: column.map(orders[column.name].index), ignore_index=True)
 
 
-def compared_errors(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
+def compared_errors(rows: pd.DataFrame, level: float, seed: int, outcomes: Outcomes = USUAL) -> pd.DataFrame:
     """`error_table`, with intervals and the paired difference from the last score."""
-    return error_table(rows, level).merge(compare_rmse(rows, LAST_SCORE, seed).drop(columns="rmse"), on=KEYS)
+    return error_table(rows, level, outcomes).merge(
+        compare_rmse(rows, LAST_SCORE, seed, outcomes).drop(columns="rmse"), on=KEYS
+    )
 
 
 def overall(metrics: pd.DataFrame) -> pd.DataFrame:

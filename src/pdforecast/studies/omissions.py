@@ -9,13 +9,12 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.targets import Pairs
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS, PARTS
 
 
 def usual_gap(cohort: Cohort) -> str:
     """For a refusal that asks for horizons which suit the visit schedule."""
-    gaps = cohort.visits.gap[cohort.visits.rank > 0]
-    return f"Visits are typically {np.median(gaps):.3g} months apart." if len(gaps) else "Nobody was seen twice."
+    gap = cohort.visits.usual_gap
+    return f"Visits are typically {gap:.3g} months apart." if gap else "Nobody was seen twice."
 
 
 def unscored_horizons(predictions: pd.DataFrame, horizons: Sequence[float]) -> list[str]:
@@ -24,18 +23,20 @@ def unscored_horizons(predictions: pd.DataFrame, horizons: Sequence[float]) -> l
     return [f"There was no visit to score {listing(lacking)} months ahead."] if lacking else []
 
 
-def unscored_parts(predictions: pd.DataFrame, pairs: Pairs) -> list[str]:
-    """The parts observed in `pairs` that some or all folds had too few training patients to forecast."""
+def unscored_outcomes(predictions: pd.DataFrame, pairs: Pairs) -> list[str]:
+    """The outcomes observed in `pairs` that some or all folds had too few training patients to forecast."""
+    outcomes = pairs.later.outcomes
     rounds = predictions["model"].nunique() * predictions["repeat"].nunique()
-    scored = predictions["outcome"].value_counts().reindex(PARTS, fill_value=0)
-    observed = rounds * np.isfinite(pairs.later.scores).sum(axis=0)
+    scored = predictions["outcome"].value_counts().reindex(list(outcomes.separate), fill_value=0)
+    observed = rounds * np.isfinite([pairs.later.score(each) for each in outcomes.separate.values()]).sum(axis=1)
     fates = {
         "left out": (scored == 0) & (observed > 0),
         "scored in only some folds": (scored > 0) & (scored < observed),
     }
     return [
-        f"{listing(LABELS[part] for part in scored.index[parts])} {'is' if parts.sum() == 1 else 'are'} {fate}: "
-        f"a part takes {FEWEST_TO_CALIBRATE} training patients who have it at a follow-up."
-        for fate, parts in fates.items()
-        if parts.any()
+        f"{listing(outcomes[name].label for name in scored.index[which])} "
+        f"{'is' if which.sum() == 1 else 'are'} {fate}: "
+        f"an outcome takes {FEWEST_TO_CALIBRATE} training patients who have it at a follow-up."
+        for fate, which in fates.items()
+        if which.any()
     ]

@@ -15,9 +15,8 @@ import numpy as np
 
 from pdforecast.arrays import Bools, Floats
 from pdforecast.engines.compiling import entry_point, inlined
-from pdforecast.scale import PARTS
 
-WIDTH = len(PARTS)
+WIDTH = 4  # outcomes that are filtered together
 INTERCEPT, SLOPE, DRIFT, NOISE = range(4)
 COMPONENTS = 4
 SIZE = COMPONENTS * WIDTH  # known when compiling, so that loops over the state become a few vector operations
@@ -28,7 +27,7 @@ class Series(NamedTuple):
     """Visits in order of patient and time."""
 
     starts: Bools  # (visits,) True at a patient's first visit
-    residual: Floats  # (visits, 4) score less the fixed effects, NaN where missing
+    residual: Floats  # (visits, WIDTH) score less the fixed effects, NaN where missing
     loading: Floats  # (visits, components)
     kept: Floats  # (visits, components) since the visit before
 
@@ -39,9 +38,9 @@ class Trace(NamedTuple):
     log_density: Floats  # (visits,) of its scores, given the earlier ones
     mean: Floats  # (visits, states) after the visit
     covariance: Floats  # (visits, states, states) after the visit
-    gain: Floats  # (visits, 4, states)
-    scaled_innovation: Floats  # (visits, 4) innovation ÷ its variance
-    precision: Floats  # (visits, 4) 1 ÷ that variance
+    gain: Floats  # (visits, WIDTH, states)
+    scaled_innovation: Floats  # (visits, WIDTH) innovation ÷ its variance
+    precision: Floats  # (visits, WIDTH) 1 ÷ that variance
 
 
 class Gradient(NamedTuple):

@@ -1,9 +1,9 @@
-"""The Gaussian process of one class of patients. With z = sqrt(score + 1), a vector over the four parts:
+"""The Gaussian process of one class of patients. With z = sqrt(score + 1), a vector over up to four outcomes:
 
     z(t) = fixed effects + level + slope × t + drift(t) + noise
 
 Level and slope belong to the patient and are jointly normal. Drift is an Ornstein-Uhlenbeck process, and noise
-is new at each visit. All are correlated between parts.
+is new at each visit. All are correlated between outcomes.
 """
 
 from collections.abc import Iterator
@@ -13,16 +13,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pdforecast.arrays import Floats
+from pdforecast.data.medication import Medication
 from pdforecast.data.visits import Visits
 from pdforecast.engines.mixed.kalman import COMPONENTS, DRIFT, NOISE, SLOPE, Series
-from pdforecast.scale import Medication
 
 TIME_UNIT = 48.0  # months; slopes are then of the same size as levels
 BLOCK_VISITS = 512  # the filter's trace of so many stays in cache
 
 
 class Process(NamedTuple):
-    effects: Floats  # (columns of `design`, 4)
+    effects: Floats  # (columns of `design`, WIDTH)
     covariance: Floats  # (SIZE, SIZE), by component and then part
     drift_months: float
 

@@ -17,7 +17,6 @@ from pdforecast.arrays import Floats, Ints, Params, nest, unnest
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch, Lanes, Sequences
 from pdforecast.engines.stopping import train_until_stale
-from pdforecast.scale import PARTS
 
 LANES = 16  # in a batch: 256 visits, which is about 64 origins of a study cohort
 MOST_BATCHES = 32  # in an epoch: about as many origins as the paper had, however large the cohort
@@ -30,7 +29,7 @@ class Network(Protocol):
         """The first weights, and the running moments of any batch normalisation."""
 
     def apply(self, weights: Weights, moments: Weights, batch: Batch, key: Array | None) -> tuple[Array, Weights]:
-        """The outputs, (steps, lanes, 4), and the new moments. Only training gives a key, for dropout."""
+        """The outputs, from a layer named "output", and the new moments. Only training gives a key."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Training:
 
 class Examples(NamedTuple):
     sequences: Sequences
-    targets: Floats  # (origins, 4) standardised, NaN where unobserved
+    targets: Floats  # (origins, outputs) standardised, NaN where unobserved
 
 
 def train(network: Network, training: Training, examples: Examples, held_out: Examples, rng: Generator) -> Params:
@@ -65,7 +64,7 @@ def train(network: Network, training: Training, examples: Examples, held_out: Ex
 
 
 def predict(network: Network, params: Params, sequences: Sequences) -> Floats:
-    """The network's outputs, shaped (origins, 4)."""
+    """The network's outputs, shaped (origins, outputs)."""
     weights, moments = jax.device_put((unnest("weights", params), unnest("moments", params)))
     return _run(network, weights, moments, _batches(sequences), len(sequences.end))
 
@@ -145,7 +144,7 @@ def _batches(sequences: Sequences) -> Iterator[tuple[Batch, Ints]]:
 def _run(
     network: Network, weights: Weights, moments: Weights, batches: Iterable[tuple[Batch, Ints]], count: int
 ) -> Floats:
-    outputs = np.empty((count, len(PARTS)))
+    outputs = np.empty((count, len(weights["output/bias"])))
     for batch, ending in batches:
         outputs[ending[batch.last]] = np.asarray(_outputs(network, weights, moments, batch))[batch.last]
     return outputs

@@ -6,18 +6,20 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.scales import KNOWN, PARTS
 from pdforecast.data.visits import Visits
 from pdforecast.features.examples import encode_horizon, fit_targets
 from pdforecast.features.lags import Input
 from pdforecast.models.paper.peptides import CHOSEN, chosen_peptides, fit_peptides, peptide_presence
 from pdforecast.models.paper.preprocessing import fit_preprocessing, preprocess
-from pdforecast.scale import LABELS, PARTS, Medication
 
 LAGS = ("last", "1 visit back", "2 visits back", "3 visits back")
 MOST_VISITS = 10_000  # that the preprocessing learns from
 
 NUMERIC_INPUTS = [
-    *(Input(f"{LABELS[part]}, {lag}", "points") for lag in LAGS for part in PARTS),
+    *(Input(f"{KNOWN[part].label}, {lag}", "points") for lag in LAGS for part in PARTS),
     Input("Visit month", "months"),
 ]
 
@@ -32,7 +34,7 @@ def fit_inputs(train: Cohort, rng: Generator) -> Params:
     }
 
 
-def describe_inputs(params: Params) -> list[Input]:
+def describe_inputs(params: Params, outcomes: Outcomes) -> list[Input]:
     peptides = [*chosen_peptides(unnest("peptides", params)), *(f"No peptide {n + 1}" for n in range(CHOSEN))]
     return [
         *NUMERIC_INPUTS,
@@ -59,7 +61,7 @@ def encode_inputs(params: Params, raw: Floats) -> Floats:
     """What enters a network. The indicators are left as they are."""
     numeric, indicators, months_ahead = np.split(raw, [len(NUMERIC_INPUTS), -1], axis=1)
     numeric = preprocess(unnest("preprocessing", params), numeric)
-    return np.column_stack([numeric, indicators, encode_horizon(months_ahead)])
+    return np.column_stack([numeric, indicators, encode_horizon(params, months_ahead)])
 
 
 def _lags(visits: Visits) -> Floats:

@@ -17,7 +17,9 @@ ARCHITECTURE = kan.Architecture(hidden=(45, 91, 183), grid=10, linear_head=True)
 
 @dataclass(frozen=True)
 class PaperKan:
-    """Cubic splines of widths 27, 45, 91 and 183, then a linear layer to the four parts."""
+    """The Kolmogorov-Arnold network of Roy et al. (2024).
+
+    It has cubic splines of widths 27, 45, 91 and 183, then a linear layer to the four parts."""
 
     learning_rate: float = 0.0005
     weight_decay: float = 1e-5
@@ -26,7 +28,7 @@ class PaperKan:
     patience: int = 50
     batch_size: int = 128  # the paper gives none
 
-    reads_assays = True
+    reads_assays = needs_four_parts = ignores_covariates = True
     inputs = staticmethod(paper_inputs.raw_inputs)
     encode = staticmethod(paper_inputs.encode_inputs)
     describe = staticmethod(paper_inputs.describe_inputs)

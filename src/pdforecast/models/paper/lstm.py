@@ -8,11 +8,11 @@ from jax import Array
 from numpy.random import Generator
 
 from pdforecast.arrays import Params
+from pdforecast.data.scales import PARTS
 from pdforecast.engines.recurrent import layers
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch
 from pdforecast.models.paper.recurrent import PaperRecurrent
-from pdforecast.scale import PARTS
 
 DEPTH, HIDDEN, DROPOUT = 3, 64, 0.2
 
@@ -65,6 +65,6 @@ def _read_both_ways(weights: Weights, batch: Batch, key: Array | None) -> Array:
 
 @dataclass(frozen=True)
 class PaperLstm(PaperRecurrent):
-    """The paper's bidirectional LSTM with attention, on its 27 inputs."""
+    """The bidirectional LSTM with attention of Roy et al. (2024), on its 27 inputs."""
 
     network = AttentiveLstm()

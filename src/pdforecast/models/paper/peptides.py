@@ -9,10 +9,10 @@ from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.data.assays import PEPTIDE
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.scales import TOTAL, USUAL
 from pdforecast.data.targets import WIDEST_WINDOW
 from pdforecast.data.visits import latest_at_or_before
 from pdforecast.features.association import association_z, patient_starts
-from pdforecast.scale import OUTCOME_PARTS, TOTAL
 
 CHOSEN = 5
 LANDMARKS = 10
@@ -28,7 +28,7 @@ class ScoredSamples(NamedTuple):
 
 def scored_samples(cohort: Cohort) -> ScoredSamples:
     """The samples taken at a visit with a total score, or within two months of one."""
-    assays, totals = cohort.assays, cohort.visits.scores[:, OUTCOME_PARTS[TOTAL]].sum(axis=1)
+    assays, totals = cohort.assays, cohort.visits.score(USUAL[TOTAL])
     scored = np.flatnonzero(~np.isnan(totals))
     visits = cohort.visits.take(scored)
     before = latest_at_or_before(visits.patient, visits.month, assays.patient, assays.month)

@@ -14,7 +14,7 @@ FURTHEST = 5.0  # standard deviations
 def fit_preprocessing(values: Floats, patient: Ints) -> Params:
     """Learn every step from (rows, columns) sorted by patient. Scores start at 0, so 1 is added to all."""
     powers = np.array([best_remedy(remedies(column + 1)).power for column in values.T])
-    params = {"power": powers, **fit_scale(boxcox(values + 1, powers))}
+    params = {"power": powers, **fit_scale(boxcox(values + 1, powers), FURTHEST)}
     imputer = fit_soft_impute(_standardise(params, values))
     return params | {"by_mean": mcar_p_values(values, patient) >= SIGNIFICANCE, **nest("imputer", imputer)}
 
@@ -23,8 +23,8 @@ def preprocess(params: Params, values: Floats) -> Floats:
     """Standardised values with nothing missing."""
     standard = _standardise(params, values)
     filled = complete(unnest("imputer", params), standard)
-    return np.where(np.isnan(standard) & params["by_mean"], 0, filled).clip(-FURTHEST, FURTHEST)
+    return np.where(np.isnan(standard) & params["by_mean"], 0, filled).clip(-params["limit"], params["limit"])
 
 
 def _standardise(params: Params, values: Floats) -> Floats:
-    return standardise(params, boxcox(values + 1, params["power"])).clip(-FURTHEST, FURTHEST)
+    return standardise(params, boxcox(values + 1, params["power"]))

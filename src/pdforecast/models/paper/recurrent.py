@@ -25,7 +25,7 @@ class PaperRecurrent(training.Training):
     patience: int = 50
 
     network: ClassVar[training.Network]
-    reads_assays = True
+    reads_assays = needs_four_parts = ignores_covariates = True
 
     def fit(self, train: Cohort, rng: Generator) -> Params:
         params = paper_inputs.fit_inputs(train, rng)
@@ -48,4 +48,4 @@ def paper_sequences(params: Params, past: History, months_ahead: Floats) -> Sequ
         raw = paper_inputs.raw_inputs(params, visits, np.zeros(len(visits)))
         return paper_inputs.encode_inputs(params, raw)[:, :-1]
 
-    return Sequences.up_to(past, encode_horizon(months_ahead), all_but_horizon)
+    return Sequences.up_to(past, encode_horizon(params, months_ahead), all_but_horizon)

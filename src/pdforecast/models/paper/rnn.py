@@ -7,11 +7,11 @@ from jax import Array
 from numpy.random import Generator
 
 from pdforecast.arrays import Params
+from pdforecast.data.scales import PARTS
 from pdforecast.engines.recurrent import layers
 from pdforecast.engines.recurrent.layers import Weights
 from pdforecast.engines.recurrent.packing import Batch
 from pdforecast.models.paper.recurrent import PaperRecurrent
-from pdforecast.scale import PARTS
 
 HIDDEN, DENSE, DROPOUT = 64, 32, 0.2
 

@@ -8,7 +8,8 @@ const fan = figures.get(picker.querySelector(".chart"));
 const [outcomeChoice, horizonChoice] = picker.querySelectorAll("select");
 const ids = ranking.cells[0];
 
-const points = (value, digits) => (value === null ? "–" : digits ? value.toFixed(digits) : String(value));
+const points = (value, digits) => (value === null ? "–" : value.toFixed(digits).replace("-", "−"));
+const score = (value, digits) => (value === null ? "–" : String(Number(value.toFixed(digits))).replace("-", "−"));
 
 function percent(chance) {
   if (chance === null) return "–";
@@ -28,12 +29,25 @@ function rank() {
   const rows = [...columns.outcome.keys()].filter(
     (row) => columns.outcome[row] === outcome && columns.horizon[row] === horizon,
   );
-  const formats = { last: (value) => points(value), mean: (value) => points(value, 1), p_worse: percent };
-  Object.entries(formats).forEach(([name, format], index) => {
-    const values = rows.map((row) => columns[name][row]);
+  // Without a threshold there is no chance, and the expected worsening ranks in its place.
+  const { threshold, sign, decimals } = cohort.outcomes[outcome];
+  const worsening = (row) => (columns.last[row] === null ? null : sign * (columns.mean[row] - columns.last[row]));
+  const mean = (value) => points(value, decimals);
+  const shown = [
+    [(row) => columns.last[row], (value) => score(value, decimals)],
+    [(row) => columns.mean[row], mean],
+    threshold === null ? [worsening, mean] : [(row) => columns.p_worse[row], percent],
+  ];
+  shown.forEach(([valueOf, format], index) => {
+    const values = rows.map(valueOf);
+    const lowest = values.reduce((least, value) => Math.min(least, value), 0);
     ranking.cells[index + 1] = values.map(format);
-    ranking.ranks[index + 1] = values.map((value) => (value === null ? 0 : value + 1));
+    ranking.ranks[index + 1] = values.map((value) => (value === null ? 0 : value - lowest + 1));
   });
+  picker.querySelector(".ranking h3").textContent =
+    threshold === null ? "Expected worsening" : "Chance of meaningful worsening";
+  const heading = ranking.element.querySelector("th:last-child");
+  (heading.querySelector("button") ?? heading).textContent = threshold === null ? "Worse by" : "Chance";
   ranking.sort(3, -1);
 }
 
@@ -48,14 +62,18 @@ function tabulate(rows) {
   const [scores, chances] = picker.querySelectorAll(".outlook tbody");
   scores.replaceChildren();
   chances.replaceChildren();
-  cohort.outcomes.forEach(({ label, threshold }, code) => {
+  cohort.outcomes.forEach(({ label, threshold, sign, decimals }, code) => {
     const own = rows.filter((row) => row.outcome === code && cohort.tabulated.includes(row.horizon));
-    const forecasts = own.map(({ mean, lower, upper }) => `${points(mean, 1)} (${lower}–${upper})`);
-    scores.append(tableLine(label, points(own[0].last), ...forecasts));
-    const line = tableLine(label, `≥ ${threshold}`, ...own.map((row) => percent(row.p_worse)));
+    const interval = ({ lower, upper }) => `${score(lower, decimals)}${lower < 0 ? " to " : "–"}${score(upper, decimals)}`;
+    const forecasts = own.map((row) => `${points(row.mean, decimals)} (${interval(row)})`);
+    scores.append(tableLine(label, score(own[0].last, decimals), ...forecasts));
+    if (threshold === null) return;
+    const change = sign > 0 ? `≥ +${threshold}` : `≤ −${threshold}`;
+    const line = tableLine(label, change, ...own.map((row) => percent(row.p_worse)));
     own.forEach((row, index) => line.cells[index + 2].classList.toggle("likely", row.p_worse >= 0.5));
     chances.append(line);
   });
+  if (!chances.rows.length) chances.closest("figure").style.display = "none";
 }
 
 function pick(patient) {

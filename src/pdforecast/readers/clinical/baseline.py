@@ -1,7 +1,7 @@
 """Covariates and sites: only what was known at each patient's first visit."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,11 +10,19 @@ import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.batches import BATCH_COLUMNS
-from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES, SOURCE
+from pdforecast.data.cohort import ADVANCING, COVARIATE_PREFIX, KNOWN_COVARIATES, KNOWN_MEASURES, SOURCE
 from pdforecast.errors import InputError
-from pdforecast.readers.clinical.covariates import DATED, check_plausible, read_covariate, settle_type, years_since
+from pdforecast.readers.clinical.covariates import (
+    DATED,
+    Read,
+    check_plausible,
+    read_covariate,
+    settle_type,
+    years_since,
+)
 from pdforecast.readers.clinical.exams import Clinical
 from pdforecast.readers.clinical.timing import UNTIMED, Calendar, planned_months
+from pdforecast.readers.clinical.values import known_range
 from pdforecast.readers.columns import EVENT, LASTING, PATIENT, SCORES, TIMES, role_of
 from pdforecast.readers.events import month_named, visits_named_in
 from pdforecast.readers.names import key, snake
@@ -28,9 +36,8 @@ _COMPANION = re.compile(
     r"demograph|^(dm|patients|participants|subjects)$|(participant|patient)status|casecontrol|ageatvisit"
     r"|diagnosishistory|socioeconomics"
 )
-_IN_YEARS = ("age", "disease_duration")
-_DEMOGRAPHICS = (*LASTING, *_IN_YEARS)
-_ENROLMENT_MONTHS = 3  # that screening and its forms may take
+_DEMOGRAPHICS = (*LASTING, *ADVANCING)
+ENROLMENT_MONTHS = 3  # that screening and its forms may take
 
 
 def is_companion(sheet: Sheet) -> bool:
@@ -54,11 +61,11 @@ class _Rows(NamedTuple):
         rows.kept[:] = True
         return cls(rows, patient, tells)
 
-    def read(self, column: str) -> pd.Series:
-        values = pd.Series(np.asarray(read_covariate(self.table, column)), self.patient)
+    def read(self, column: str, read: Read) -> pd.Series:
+        values = pd.Series(np.asarray(read(self.table, column)), self.patient)
         if self.untimed:
             _check_one_value_each(self.table, column, values)
-        return values - self.years_later if column in _IN_YEARS else values
+        return values - self.years_later if column in ADVANCING else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,29 +84,33 @@ class Baseline:
         rows += [_until_baseline(table, number, calendar) for number, table in numbered]
         return cls(rows, calendar.ids, calendar.first("date"))
 
-    def patients(self, options: Options) -> pd.DataFrame:
-        """The known covariates and those with the prefix, or else exactly those asked for. And the source."""
-        if options.covariates is None:
-            headings = (snake(heading) for rows in self.rows for heading in rows.table.sheet.headings.values())
-            marked = [heading for heading in headings if heading.startswith(COVARIATE_PREFIX)]
-            wanted = [*KNOWN_COVARIATES, *marked, *options.also_covariates]
-        else:
-            wanted = [self._require(name) for name in options.covariates]
-        columns = {self._name(name): self.covariate(name) for name in dict.fromkeys(wanted)}
-        order = [*KNOWN_COVARIATES, *sorted(columns.keys() - KNOWN_COVARIATES)]
-        found = {name: columns.get(name) for name in order} | {SOURCE: self._column(SOURCE)}
+    def patients(self, known: Collection[str]) -> pd.DataFrame:
+        """Those of the known covariates that the data has, and the source."""
+        found = {name: self.covariate(name) for name in KNOWN_COVARIATES if name in known} | {
+            SOURCE: self._column(SOURCE)
+        }
         patients = pd.DataFrame({name: values for name, values in found.items() if values is not None}, self.ids)
         check_plausible(patients)
         return patients
+
+    def wanted(self, options: Options) -> dict[str, str]:
+        """The known covariates and those with the prefix, or else exactly those asked for: the user's name by ours."""
+        if options.covariates is None:
+            headings = (snake(heading) for rows in self.rows for heading in rows.table.sheet.headings.values())
+            marked = [heading for heading in headings if heading.startswith(COVARIATE_PREFIX)]
+            asked = [*KNOWN_COVARIATES, *KNOWN_MEASURES, *marked, *options.also_covariates]
+        else:
+            asked = list(options.covariates)
+        return {own: own if known_range(own) else name for name in asked if (own := self._name(name))}
 
     def batches(self) -> pd.DataFrame:
         found = {name: values for name in BATCH_COLUMNS if (values := self._column(name)) is not None}
         return pd.DataFrame(found, self.ids)
 
-    def covariate(self, name: str) -> pd.Series | None:
+    def covariate(self, name: str, read: Read = read_covariate) -> pd.Series | None:
         """The values of the column that a user or a model calls `name`, or None if no patient has one."""
         if (known := self._name(name)) not in KNOWN_COVARIATES:
-            return self._gather(lambda sheet: _find(sheet, name))
+            return self._gather(lambda sheet: find_column(sheet, name), read)
         values = self._column(known)
         for column in (column for column, derived in DATED.items() if derived == known):
             if (dates := self._column(column)) is not None:
@@ -112,39 +123,40 @@ class Baseline:
     def _name(self, name: str) -> str:
         """What the cohort calls it. The prefix stays only where the name alone means something else."""
         for rows in self.rows:
-            if (column := rows.table.sheet.find(name) or name) in (*KNOWN_COVARIATES, *DATED):
+            if (column := rows.table.sheet.find(name) or name) in (*KNOWN_COVARIATES, *DATED) or known_range(column):
                 return DATED.get(column, column)
         bare = snake(name).removeprefix(COVARIATE_PREFIX)
-        is_taken = bare == SOURCE or ((role := role_of(bare)) and role[0] not in BATCH_COLUMNS)
-        return COVARIATE_PREFIX + bare if is_taken else bare
+        role = (role_of(bare) or ("",))[0]
+        if bare in KNOWN_MEASURES or (known_range(role) and bare == snake(name)):
+            return role
+        return COVARIATE_PREFIX + bare if bare == SOURCE or role not in ("", *BATCH_COLUMNS) else bare
 
-    def _require(self, name: str) -> str:
+    def require(self, name: str) -> None:
         sources = [name, *(column for column, derived in DATED.items() if derived == name)]
-        if not any(_find(rows.table.sheet, source) for rows in self.rows for source in sources):
+        if not any(find_column(rows.table.sheet, source) for rows in self.rows for source in sources):
             files = ", ".join(dict.fromkeys(rows.table.sheet.name for rows in self.rows))
             raise InputError(f"--covariates has {name!r}, which is no column of {files}. Check its spelling.")
-        return name
 
     def _column(self, column: str) -> pd.Series | None:
         return self._gather(lambda _: column)
 
-    def _gather(self, find: Callable[[Sheet], str | None]) -> pd.Series | None:
+    def _gather(self, find: Callable[[Sheet], str | None], read: Read = read_covariate) -> pd.Series | None:
         """Each patient's first value."""
         held = [(rows, column) for rows in self.rows if (column := find(rows.table.sheet)) and column in rows.table]
         found = [
             values
             for rows, column in held
-            if len(rows.patient) and rows.tells(column) and len(values := rows.read(column).dropna())
+            if len(rows.patient) and rows.tells(column) and len(values := rows.read(column, read).dropna())
         ]
         if not found:
-            for rows, column in held:
+            for rows, column in (each for each in held if each[1] in (*KNOWN_COVARIATES, *_DEMOGRAPHICS)):
                 rows.table.pass_over([column], "no value at any first visit")
             return None
         values = pd.concat(found)
         return settle_type(values[~values.index.duplicated()]).reindex(range(len(self.ids))).set_axis(self.ids)
 
 
-def _find(sheet: Sheet, name: str) -> str | None:
+def find_column(sheet: Sheet, name: str) -> str | None:
     bare = name[len(COVARIATE_PREFIX) :] if snake(name).startswith(COVARIATE_PREFIX) else name
     at_baseline = [measure for measure, visit in visits_named_in(bare) if month_named(visit) == 0]
     names = [name, COVARIATE_PREFIX + bare, bare, *(at_baseline if LAYOUT in sheet.remarks else ())]
@@ -180,7 +192,7 @@ def _until_baseline(table: Table, number: int, calendar: Calendar) -> _Rows:
     position, patient, month = (exams[name].to_numpy() for name in ("position", "patient", "month"))
     later, planned = month - calendar.first("month")[patient], planned_months(table, month_named)[position]
     screened = np.isin(patient, patient[planned < 0])
-    chosen = (later > 0) & ((month <= 0) | (planned <= 0) | (screened & (later <= _ENROLMENT_MONTHS)))
+    chosen = (later > 0) & ((month <= 0) | (planned <= 0) | (screened & (later <= ENROLMENT_MONTHS)))
     rows = _Rows.of(table, position[chosen], patient[chosen], _DEMOGRAPHICS.__contains__)
     return rows._replace(years_later=(later[chosen] / 12).round())
 
@@ -196,11 +208,11 @@ def _from_companion(table: Table, calendar: Calendar) -> Iterator[_Rows]:
     lasting = {column for column in table.cells if _is_lasting(table, column)}
     timed = table.sheet.has_any(TIMES)
     after = calendar.months(table, patient) - calendar.first("month")[patient] if timed else np.zeros(len(table))
-    soon = (after > 0) & (after <= _ENROLMENT_MONTHS) & table.sheet.has_any(_IN_YEARS)
+    soon = (after > 0) & (after <= ENROLMENT_MONTHS) & table.sheet.has_any(ADVANCING)
     if not lasting:
         table.drop(~(after <= 0) & ~soon, "not recorded by the first visit")
     latest_first = np.argsort(-after, kind="stable")
-    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0)), (_IN_YEARS.__contains__, soon)):
+    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0)), (ADVANCING.__contains__, soon)):
         positions = latest_first[(rows & table.kept)[latest_first]]
         yield _Rows.of(table, positions, patient[positions], tells)._replace(untimed=not timed)
 

@@ -1,5 +1,8 @@
 """A covariate's cells as numbers or labels, and the values that nobody can have."""
 
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +17,8 @@ from pdforecast.readers.tables.table import Table, number_with_unit
 
 DATED = {"birth_date": "age", "diagnosis_date": "disease_duration"}
 OLDEST = 120
+Read: TypeAlias = Callable[[Table, str], Any]
+"""Gives the values in a column of some rows."""
 
 _SEXES = {"male": "m male man", "female": "f w female woman"}
 _SEX_NAMED = {word: sex for sex, words in _SEXES.items() for word in words.split()}

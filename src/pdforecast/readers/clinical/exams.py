@@ -1,7 +1,7 @@
 """Examinations: what every clinical format makes of its rows. A visit may have several."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,15 +9,25 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.batches import BATCH, PLATE
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import MOTOR, PARTS
 from pdforecast.readers.clinical.identities import labels, patient_ids
 from pdforecast.readers.clinical.timing import Schedule
 from pdforecast.readers.columns import EVENT, PATIENT, STATE
 from pdforecast.readers.events import month_named
-from pdforecast.readers.items import HIGHEST_RATING, MOTOR_OFF, MOTOR_ON, RATINGS, SECTIONS, add_up, rating_named
+from pdforecast.readers.items import (
+    HIGHEST_RATING,
+    MOTOR_OFF,
+    MOTOR_ON,
+    RATINGS,
+    SECTIONS,
+    add_up,
+    rating_named,
+    subscore_sums,
+)
 from pdforecast.readers.names import key
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MAXIMA, MOTOR, PARTS, Medication
 
 UNABLE_TO_RATE = 101
 REPEAT = "repeat of an examination in the same month"
@@ -40,6 +50,21 @@ class Clinical:
     free_form: bool = False  # the user's own tables, as opposed to a study's
     companions: Sequence[Table] = field(default_factory=list)  # tables about patients that are already loaded
 
+    def gives(self, name: str) -> bool:
+        """Whether the format has worked out this measure."""
+        return any(derived(name) in exams for _, exams in self.exams)
+
+
+def derived(name: str) -> str:
+    """The column of examinations for a measure that is in no single cell."""
+    return f"measure {name}"
+
+
+def has_values(table: Table, columns: Collection[str]) -> Bools:
+    """The rows in which any of those columns is filled in."""
+    filled = [table.recorded(column).notna() for column in table.cells if column in columns]
+    return np.any([np.zeros(len(table), bool), *filled], axis=0)
+
 
 def examinations(table: Table, ratings: pd.DataFrame, month: Floats, date: Floats, state: Ints) -> pd.DataFrame:
     """Score a table's rows. Part III is `updrs_3_on` if examined ON, and `updrs_3` otherwise."""
@@ -49,18 +74,20 @@ def examinations(table: Table, ratings: pd.DataFrame, month: Floats, date: Float
     table.note(totals.corrected, "a stated total is replaced by the sum of its items")
     exams = pd.DataFrame({part: totals.scores[part] for part in PARTS} | _split_motor(table, totals.scores, state))
     exams = exams.assign(**{column: labels(table, column) for column in (PLATE, BATCH) if column in table})
+    scored = exams[[*PARTS, MOTOR_ON]].notna().any(axis=1) | has_values(table, table.sheet.outcomes)
+    exams = exams.assign(scored=scored, **subscore_sums(ratings))
     return exams.assign(patient=patient_ids(table), month=month, date=date, event=table.keys(EVENT), rank=0)
 
 
 def _split_motor(table: Table, scores: dict[str, Floats], state: Ints) -> dict[str, Floats | Ints]:
-    motor, on, off = scores[PARTS[MOTOR]], scores[MOTOR_ON], scores[MOTOR_OFF]
+    motor, on, off = scores[MOTOR], scores[MOTOR_ON], scores[MOTOR_OFF]
     is_on, has_off = state == Medication.ON, ~np.isnan(off)
     differs = np.abs(motor - np.where(is_on, on, off)) > 0
-    table.refuse(differs & (motor != on), PARTS[MOTOR], "but another column of this row differs. Keep one of them.")
+    table.refuse(differs & (motor != on), MOTOR, "but another column of this row differs. Keep one of them.")
     main = np.where(has_off, off, np.where(is_on, np.nan, motor))
     on = np.where(is_on & np.isnan(on), motor, on)
     is_off = ~np.isnan(main) & (has_off | ~np.isnan(on)) & (state != Medication.UNTREATED)
-    return {PARTS[MOTOR]: main, MOTOR_ON: on, STATE: np.where(is_off, Medication.OFF, state).astype(np.int8)}
+    return {MOTOR: main, MOTOR_ON: on, STATE: np.where(is_off, Medication.OFF, state).astype(np.int8)}
 
 
 def read_ratings(table: Table, coded: bool = False) -> pd.DataFrame:
@@ -87,7 +114,7 @@ def read_item(table: Table, column: str, coded: bool) -> Floats:
 
 def read_total(table: Table, column: str, maximum: int, spoilt: Bools | bool = False) -> Floats:
     """Stated totals, but for the `spoilt` ones, into which a code may have been added."""
-    values = np.where(spoilt, np.nan, table.measures(column, ordinary=min(maximum, MAXIMA[0])))
+    values = np.where(spoilt, np.nan, table.measures(column, ordinary=min(maximum, SECTIONS[PARTS[0]].maximum)))
     remedy = "Correct it, leave it blank or list it in --missing."
     table.refuse(values > maximum, column, f"but the maximum is {maximum}. {remedy}")
     table.refuse(values < 0, column, f"but the minimum is 0. {remedy}")

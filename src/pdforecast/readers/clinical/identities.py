@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from pdforecast.data.scales import PARTS
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import PATIENT, SITE
 from pdforecast.readers.events import visits_named_in
@@ -15,7 +16,6 @@ from pdforecast.readers.names import snake, some
 from pdforecast.readers.options import SEPARATE
 from pdforecast.readers.tables.cells import relabel
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import PARTS
 
 _CHOICE = "Give --shared-ids same if they are the same people, or --shared-ids separate if they are not."
 
@@ -62,7 +62,7 @@ def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
         _check_sites(table, frame)
     kept = [(table, frame[table.kept]) for table, frame in exams]
     for (first, one), (second, other) in combinations(kept, 2):
-        if not _parts(one) & _parts(other):
+        if not _scores(first, one) & _scores(second, other):
             continue  # they complete each other
         in_turn = one["month"].max() < other["month"].min() or other["month"].max() < one["month"].min()
         if in_turn or all(_names_occasion(table.sheet.tab) for table in (first, second)):
@@ -73,9 +73,9 @@ def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
             )
 
 
-def _parts(exams: pd.DataFrame) -> set[str]:
+def _scores(table: Table, exams: pd.DataFrame) -> set[str]:
     scored = exams[[*PARTS, MOTOR_ON]].notna().any()
-    return {part.removesuffix("_on") for part in scored.index[scored]}
+    return {part.removesuffix("_on") for part in scored.index[scored]} | (table.cells.keys() & table.sheet.outcomes)
 
 
 def _names_occasion(tab: str) -> bool:

@@ -12,14 +12,12 @@ from pdforecast.errors import Contradiction
 from pdforecast.readers.clinical.identities import loosely, patient_ids
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT
 from pdforecast.readers.events import month_named, number_named
-from pdforecast.readers.items import MOTOR_ON
 from pdforecast.readers.names import key
 from pdforecast.readers.options import SEPARATE
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.dates import spell_date
 from pdforecast.readers.tables.per_visit import NAMED_MONTH
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import PARTS
 
 UNTIMED = "no time and no scores"
 FURTHEST_MONTH = 600
@@ -85,7 +83,7 @@ def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> 
             number=translate(table.text(EVENT), number_named, None).astype(float),
             table=index,
             position=np.arange(len(table)),
-        )[table.kept & frame[[*PARTS, MOTOR_ON]].notna().any(axis=1)]
+        )[table.kept & frame["scored"]]
         for index, (table, frame) in enumerate(exams)
     ]
     dated = pd.concat(frames, ignore_index=True).dropna(subset="date")
@@ -160,17 +158,24 @@ class Calendar:
         """The month or date of each patient's first visit."""
         return self.exams[column].to_numpy()[np.searchsorted(self.exams["patient"], np.arange(len(self.ids)))]
 
-    def months(self, table: Table, patient: Ints) -> Floats:
-        """By the stated month, else the date, else the visit with the same event, else the event's name."""
+    def months(self, table: Table, patient: Ints, by_event: bool = False) -> Floats:
+        """By the stated month, else the date, else the visit with the same event, else the event's name.
+
+        With `by_event`, the forms of one event are of one visit whatever their dates.
+        """
         months = stated_months(table)
+        if by_event:
+            months = _fill(months, self._same_event(table, patient))
         if DATE in table and np.isnan(months).any():
             dates = table.dates(DATE)
             from_first = (dates - self.first("date")[patient] + self.first("month")[patient]).round(2)
             months = _fill(_fill(months, self._visit_with("date", patient, dates)), from_first)
         if EVENT in table and np.isnan(months).any():
-            same = self._visit_with("event", patient, np.asarray(table.keys(EVENT), object))
-            months = _fill(_fill(months, same), planned_months(table, self.schedule))
+            months = _fill(_fill(months, self._same_event(table, patient)), planned_months(table, self.schedule))
         return months
+
+    def _same_event(self, table: Table, patient: Ints) -> Floats:
+        return self._visit_with("event", patient, np.asarray(table.keys(EVENT), object))
 
     def batch_labels(self, column: str, patient: Ints, months: Floats) -> pd.Series:
         """The plate or batch that the visits give at those times."""

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.data.visits import Visits
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import MOTOR, PARTS
+from pdforecast.data.visits import DATE, Visits
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import REPEAT, Clinical
 from pdforecast.readers.clinical.identities import loosely
 from pdforecast.readers.columns import PATIENT, STATE
 from pdforecast.readers.items import MOTOR_ON
-from pdforecast.scale import MOTOR, PARTS, Medication
 
 _FIELDS = [*PARTS, MOTOR_ON]
-_ON = _FIELDS.index(MOTOR_ON)
+_MAIN, _ON = _FIELDS.index(MOTOR), _FIELDS.index(MOTOR_ON)
 
 
 def gather(clinical: Clinical) -> tuple[pd.Index, pd.DataFrame]:
@@ -43,7 +44,10 @@ def merge_visits(exams: pd.DataFrame, ids: pd.Index, clinical: Clinical) -> Visi
         _check_agreement(exams, merge, ids, clinical)
     _account(exams, merge, clinical)
     first = exams.iloc[merge.starts]
-    return Visits(first["patient"].to_numpy(), first["month"].to_numpy(), *_choose_motor(exams, merge))
+    scores, state, on = _choose_motor(exams, merge)
+    found = {MOTOR_ON: on, DATE: np.fmin.reduceat(exams["date"].to_numpy(float), merge.starts)}
+    measures = {name: values for name, values in found.items() if not np.isnan(values).all()}
+    return Visits(first["patient"].to_numpy(), first["month"].to_numpy(), scores, state, measures)
 
 
 class _Merge(NamedTuple):
@@ -62,14 +66,14 @@ class _Merge(NamedTuple):
         fields, rows = exams[_FIELDS].to_numpy(), np.arange(len(exams))[:, None]
         giver = np.minimum.reduceat(np.where(np.isnan(fields), len(exams), rows), starts)
         values = np.take_along_axis(np.vstack([fields, np.full(len(_FIELDS), np.nan)]), giver, axis=0)
-        agrees = fields[:, MOTOR] == values[visit, MOTOR]
+        agrees = fields[:, _MAIN] == values[visit, _MAIN]
         state = np.maximum.reduceat(np.where(agrees, exams[STATE], Medication.UNKNOWN), starts)
         return cls(starts, visit, giver, values, state)
 
 
 def _choose_motor(exams: pd.DataFrame, merge: _Merge) -> tuple[Floats, Ints, Floats]:
     """The scores, state and ON score of each visit. An unmarked examination beside an ON one is OFF."""
-    motor = merge.values[:, MOTOR]
+    motor = merge.values[:, _MAIN]
     on = np.where(merge.state == Medication.UNTREATED, np.nan, merge.values[:, _ON])
     paired = ~np.isnan(motor + on) & ((merge.state == Medication.OFF) | (motor != on))
     only_on = ~np.isnan(on) & ~paired
@@ -79,11 +83,11 @@ def _choose_motor(exams: pd.DataFrame, merge: _Merge) -> tuple[Floats, Ints, Flo
         np.maximum.reduceat(exams[STATE].to_numpy(), merge.starts),
     )
     scores = np.array(merge.values[:, : len(PARTS)], order="C")
-    scores[only_on, MOTOR] = on[only_on]
+    scores[only_on, _MAIN] = on[only_on]
     return scores, state.astype(np.int8), np.where(paired, on, np.nan)
 
 
-def _place(exams: pd.DataFrame, row: int, clinical: Clinical) -> str:
+def place_of(exams: pd.DataFrame, row: int, clinical: Clinical) -> str:
     return clinical.exams[exams["table"].iloc[row]][0].place(exams["position"].iloc[row])
 
 
@@ -91,7 +95,7 @@ def _check_spelling(ids: pd.Index, exams: pd.DataFrame, clinical: Clinical) -> N
     folded = loosely(ids)
     if folded.has_duplicates:
         pair = np.flatnonzero(folded == folded[folded.duplicated()][0])[:2]
-        first, second = (_place(exams, row, clinical) for row in np.searchsorted(exams["patient"], pair))
+        first, second = (place_of(exams, row, clinical) for row in np.searchsorted(exams["patient"], pair))
         raise InputError(
             f"{first} has patient {ids[pair[0]]!r} and {second} has {ids[pair[1]]!r}, which differs only in "
             "capitals, spaces or leading zeros. Spell them alike if they are one person, and further apart if not."
@@ -101,12 +105,12 @@ def _check_spelling(ids: pd.Index, exams: pd.DataFrame, clinical: Clinical) -> N
 def _check_agreement(exams: pd.DataFrame, merge: _Merge, ids: pd.Index, clinical: Clinical) -> None:
     """Every value must equal its visit's. Part III may differ from ON only if it is marked OFF."""
     values, rival, chosen = exams[_FIELDS].to_numpy(), merge.giver[merge.visit], merge.values[merge.visit]
-    unpaired = (merge.state[merge.visit] != Medication.OFF) & ~np.isnan(chosen[:, MOTOR])
-    rival[unpaired, _ON], chosen[unpaired, _ON] = rival[unpaired, MOTOR], chosen[unpaired, MOTOR]
+    unpaired = (merge.state[merge.visit] != Medication.OFF) & ~np.isnan(chosen[:, _MAIN])
+    rival[unpaired, _ON], chosen[unpaired, _ON] = rival[unpaired, _MAIN], chosen[unpaired, _MAIN]
     for row, field in np.argwhere(np.abs(values - chosen) > 0)[:1]:
-        name = _FIELDS[MOTOR if field == _ON else field]
-        places = dict.fromkeys(_place(exams, each, clinical) for each in (rival[row, field], row))
-        remedy = ", or mark the states as on and off" if name == PARTS[MOTOR] else ""
+        name = _FIELDS[_MAIN if field == _ON else field]
+        places = dict.fromkeys(place_of(exams, each, clinical) for each in (rival[row, field], row))
+        remedy = ", or mark the states as on and off" if name == MOTOR else ""
         raise InputError(
             f"{' and '.join(places)}: patient {ids[exams['patient'].iloc[row]]!r} at month "
             f"{exams['month'].iloc[row]:g} has {name} of both {chosen[row, field]:g} and "

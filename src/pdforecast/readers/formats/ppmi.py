@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
+from pdforecast.data.medication import Medication
 from pdforecast.readers.clinical.baseline import is_companion
 from pdforecast.readers.clinical.exams import REPEAT, Clinical, examinations, or_untreated, read_ratings, state_named
 from pdforecast.readers.clinical.identities import labels, patient_ids
 from pdforecast.readers.clinical.timing import planned_months
 from pdforecast.readers.columns import DATE, EVENT, MONTH, PATIENT, SCORES, STATE
+from pdforecast.readers.formats.ppmi_doses import with_doses
 from pdforecast.readers.formats.spreadsheet import check_one_file, check_one_file_per_score
 from pdforecast.readers.items import PATIENT_HALF, RATER_HALF, SECTIONS
 from pdforecast.readers.names import key
@@ -20,7 +22,6 @@ from pdforecast.readers.tables.cells import relabel, translate
 from pdforecast.readers.tables.dates import calendar_month
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import Medication
 
 _VISITS = (3, 6, 9, *range(12, 60, 6), *range(60, 193, 12))
 _REMOTE = {1: 6, 4: 18, 6: 30, 8: 42, 10: 54} | {number: 66 + 12 * (number - 12) for number in range(12, 21)}
@@ -83,7 +84,8 @@ def read_study(tables: list[Table], states: list[Ints], reading: Reading) -> Cli
     visits = _place_visits(tables)
     ratings = _join_part_one(tables, [read_ratings(table, coded=True) for table in tables])
     exams = [_read_exams(*each, visits) for each in zip(tables, ratings, states, strict=True)]
-    return Clinical(list(zip(tables, exams, strict=True)), _planned, repeats=True, companions=companions)
+    clinical = Clinical(list(zip(tables, exams, strict=True)), _planned, repeats=True, companions=companions)
+    return with_doses(clinical, reading)
 
 
 def _planned(event: str) -> float | None:

@@ -3,6 +3,9 @@
 import numpy as np
 
 from pdforecast.arrays import Ints
+from pdforecast.data.cohort import LEDD
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import MOTOR
 from pdforecast.readers.clinical.exams import Clinical, read_states
 from pdforecast.readers.formats import ppmi
 from pdforecast.readers.formats.spreadsheet import check_one_file
@@ -12,7 +15,6 @@ from pdforecast.readers.reading import Reading
 from pdforecast.readers.releases import newest
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table, number_with_unit
-from pdforecast.scale import MOTOR, PARTS, Medication
 
 
 def holds(sheet: Sheet) -> bool:
@@ -29,10 +31,10 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
 def _states(table: Table) -> Ints:
     """`updrs3_score` is the OFF score, or the only one of someone untreated."""
     states = read_states(table)
-    if key(table.sheet.heading(PARTS[MOTOR])) != "updrs3score":
+    if key(table.sheet.heading(MOTOR)) != "updrs3score":
         return states
     untreated = states == Medication.UNTREATED
     if "pd_treatment" not in table:
-        untreated = table.try_numbers("ledd", number_with_unit)[0] == 0
-    examined = table.recorded(PARTS[MOTOR]).notna()
+        untreated = table.try_numbers(LEDD, number_with_unit)[0] == 0
+    examined = table.recorded(MOTOR).notna()
     return np.select([untreated, examined], [Medication.UNTREATED, Medication.OFF], Medication.UNKNOWN)

@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.dates import DAYS_IN_MONTH
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import HOEHN_YAHR, MOTOR, PARTS
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.exams import (
     Clinical,
+    derived,
     examinations,
     read_item,
     read_total,
@@ -17,18 +21,18 @@ from pdforecast.readers.clinical.exams import (
 )
 from pdforecast.readers.clinical.identities import patient_ids
 from pdforecast.readers.clinical.timing import count_from_first_date, planned_months
+from pdforecast.readers.clinical.values import known_range, read_values
 from pdforecast.readers.columns import DATE, EVENT, PATIENT
 from pdforecast.readers.events import month_named
-from pdforecast.readers.items import ITEMS, SECTIONS
+from pdforecast.readers.items import ITEMS, SECTIONS, SUBSCORES
 from pdforecast.readers.names import key
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.cells import relabel, translate
-from pdforecast.readers.tables.dates import DAYS_IN_MONTH
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MOTOR, PARTS, Medication
 
 _CODE, _TREATED, _STATE = "qstestcd", "upd23a", "upd23b"
+_CODES = {HOEHN_YAHR: "upd2hy"}
 _RESULTS = ("qsstresn", "qsstresc", "qsorres")
 _STATE_COLUMNS = ("qstpt", "qsscat", "qsgrpid")
 _TELL_APART = ("qstptnum", "qstpt", "qsgrpid", "qsrepnum", DATE)
@@ -57,10 +61,11 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
 
 
 def _wanted_codes(table: Table) -> pd.Categorical:
-    """What each row answers: a scored item, the state, or a total that the user has named."""
+    """What each row answers: a scored item, the state, the stage, or a score that the user has named."""
     totals = {key(code): name for name, code in table.options.columns.items() if name in SECTIONS}
     replaced = {item for name in totals.values() for item in SECTIONS[name].items}
     wanted = {code: code for code in (*ITEMS, _TREATED, _STATE) if code not in replaced} | totals
+    wanted |= {key(table.options.columns.get(name, _CODES.get(name, name))): name for name in _measures(table)}
     codes = relabel(table.keys(_CODE), wanted.get)
     if codes.notna().any() and (unfound := set(totals.values()) - set(codes.categories)):
         name = min(unfound)
@@ -93,7 +98,8 @@ def _score_exams(exams: Table, answers: pd.DataFrame) -> pd.DataFrame:
     months = planned_months(exams, month_named)
     if np.isnan(date).all():
         exams.refuse(np.isnan(months), EVENT, "and there is no date. Give its month with --events NAME=MONTH,...")
-    return examinations(exams, ratings, months, date, state)
+    measures = {derived(name): ratings[name] for name in _measures(exams) if name in ratings}
+    return examinations(exams, ratings, months, date, state).assign(**measures)
 
 
 def _dates(table: Table) -> Floats:
@@ -129,6 +135,9 @@ def _values(table: Table, codes: pd.Categorical) -> Floats:
             values[rows] = (
                 read_total(some, column, SECTIONS[name].maximum) if name else read_item(some, column, coded=True)
             )
+        for name, limits in _measures(table).items():
+            rows = np.flatnonzero(np.isnan(values) & (codes == name))
+            values[rows] = read_values(table.only(rows), column, name, limits, coded=True)
     denied = table.matches("qsstresc", "^(no?|0)$") | table.matches("qsorres", "^(no?|0)$")
     return np.where((codes == _TREATED) & denied, 0, values)
 
@@ -149,7 +158,7 @@ def _states(table: Table, codes: pd.Categorical) -> Ints:
 
 
 def _is_motor(codes: pd.Categorical) -> Bools:
-    return translate(codes, lambda code: code.startswith(("upd23", PARTS[MOTOR])), False)
+    return translate(codes, lambda code: code.startswith(("upd23", MOTOR, HOEHN_YAHR)), False)
 
 
 def _visits(table: Table, dates: Floats) -> Ints:
@@ -164,9 +173,11 @@ def _motor_exams(table: Table, codes: pd.Categorical, visit: Ints, states: Ints)
     motor = np.flatnonzero(_is_motor(codes) & table.kept)
     motor = motor[np.argsort(table.numbers("qsseq")[motor], kind="stable")]
     rows = pd.DataFrame({"visit": visit[motor], "code": codes.codes[motor]})
-    copies = rows.groupby(["visit", "code"])["code"].transform("size").groupby(rows["visit"])
-    times, unsettled = copies.transform("max"), copies.transform("max") > 1
-    in_order = rows.groupby(["visit", "code"]).cumcount().where(copies.transform("min") == times, 0)
+    copies = rows.groupby(["visit", "code"])["code"].transform("size")
+    times = copies.groupby(rows["visit"]).transform("max")
+    unsettled = times > 1
+    fewest = copies.mask(codes[motor] == HOEHN_YAHR).groupby(rows["visit"]).transform("min")  # one stage may serve both
+    in_order = rows.groupby(["visit", "code"]).cumcount().where(fewest == times, 0)
     named = np.where(codes == _STATE, Medication.UNKNOWN, states)
     numbers = np.zeros(len(table), np.int64)
     for labels in (*(table.text(column).codes[motor] for column in _TELL_APART), states[motor], named[motor], in_order):
@@ -188,3 +199,11 @@ def _settle_duplicates(table: Table, exam: Ints, codes: pd.Categorical, values: 
             f"{table.place(clashes[0])} and row {table.rows[clashes[1]]} give two answers to "
             f"{table.text(_CODE)[clashes[0]]} at one visit. Delete one, or mark the examinations in QSTPT."
         )
+
+
+def _measures(table: Table) -> dict[str, tuple[float, float]]:
+    """The range of each score besides the parts that a test code may stand for."""
+    options = table.options
+    known = {name: limits for name in (HOEHN_YAHR, *options.columns) if (limits := known_range(name))}
+    asked = {outcome.name: outcome.limits for outcome in options.outcomes.scored if outcome.name not in SUBSCORES}
+    return {name: limits for name, limits in (known | asked).items() if name not in PARTS}

@@ -8,8 +8,18 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES, KNOWN_MEASURES
+from pdforecast.data.scales import MOTOR
 from pdforecast.errors import InputError
-from pdforecast.readers.clinical.exams import Clinical, examinations, read_ratings, read_states, settle_nameless
+from pdforecast.readers.clinical.baseline import find_column
+from pdforecast.readers.clinical.exams import (
+    Clinical,
+    examinations,
+    has_values,
+    read_ratings,
+    read_states,
+    settle_nameless,
+)
 from pdforecast.readers.clinical.identities import check_shared_ids, name_sites_after_tabs, patient_ids
 from pdforecast.readers.clinical.timing import (
     count_from_first_date,
@@ -20,23 +30,25 @@ from pdforecast.readers.clinical.timing import (
 )
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.events import month_named
-from pdforecast.readers.items import has_whole_part
 from pdforecast.readers.names import key, some
 from pdforecast.readers.reading import Reading
 from pdforecast.readers.tables.cells import parse_text
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
-from pdforecast.scale import MOTOR, PARTS
 
+_ANY_PART = "the total, or all the items, of any MDS-UPDRS part (for another scale, give --outcome)"
 _PERSON = re.compile(r"mrn|(patient|full)?name|(hospital|nhs|medicalrecord)(id|no|number)")
 
 
 def holds(sheet: Sheet) -> bool:
-    return PATIENT in _with_record_id(sheet) and sheet.has_any(TIMES) and has_whole_part(sheet.columns)
+    return PATIENT in _with_record_id(sheet) and sheet.has_any(TIMES) and sheet.has_outcome
 
 
 def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     """The tabs of one workbook complete each other, but two files may be two versions of one table."""
+    with_parts = [sheet for sheet in sheets if sheet.has_any(SCORES)]
+    if len({sheet.path for sheet in sheets}) > 1:
+        sheets = with_parts or sheets  # a file of another outcome goes with them as a side table
     check_one_file(sheets)
     sheets = [_with_record_id(sheet) for sheet in sheets if holds(sheet)] or sheets
     return read_tables(sheets, reading)
@@ -53,10 +65,10 @@ def read_tables(sheets: list[Sheet], reading: Reading) -> Clinical:
     return Clinical(exams, free_form=True)
 
 
-def check_one_file(sheets: list[Sheet]) -> None:
+def check_one_file(sheets: list[Sheet], what: str = "the visits") -> None:
     if len({sheet.path for sheet in sheets}) > 1:
         names = some([sheet.name for sheet in sheets])
-        raise InputError(f"Several files could hold the visits: {names}. Keep one in the folder, or give it alone.")
+        raise InputError(f"Several files could hold {what}: {names}. Keep one in the folder, or give it alone.")
 
 
 def check_one_file_per_score(sheets: list[Sheet]) -> None:
@@ -71,8 +83,9 @@ def check_keys(sheet: Sheet) -> None:
 
 def check_columns(sheet: Sheet) -> None:
     check_keys(sheet)
-    if not has_whole_part(sheet.columns):
-        sheet.require([PARTS[MOTOR]], "the total, or all the items, of any MDS-UPDRS part")
+    if not sheet.has_outcome:
+        others = sorted(name for name in sheet.outcomes if name not in SCORES)
+        sheet.require(others or [MOTOR], "that outcome" if others else _ANY_PART)
     if "updrs5" in sheet and "updrs6" in sheet:
         raise InputError(
             f"{sheet.name} has {sheet.heading('updrs5')}, so its columns are items of the older UPDRS and "
@@ -104,17 +117,18 @@ def _check_id_names_patients(table: Table) -> None:
 
 def _read_exams(table: Table) -> pd.DataFrame:
     _check_id_names_patients(table)
-    scores = [column for column in table.cells if column in SCORES]
+    scores = [column for column in table.cells if column in SCORES or column in table.sheet.outcomes]
     settle_nameless(table, scores)
     ratings = read_ratings(table)
-    scored = ratings.notna().any(axis=1).to_numpy()
+    scored = ratings.notna().any(axis=1).to_numpy() | has_values(table, table.sheet.outcomes)
+    measured = scored | has_values(table, _followed(table))
     months, dates = stated_months(table), np.full(len(table), np.nan)
     if elapsed_column(table):
-        months = _share_within_event(table, months, scored)
+        months = _share_within_event(table, months, measured)
         with suppress(InputError):  # dates then serve only to place samples
             dates = table.dates(DATE)
     elif DATE in table and not table.options.events:
-        dates = _share_within_event(table, table.dates(DATE), scored)
+        dates = _share_within_event(table, table.dates(DATE), measured)
     else:
         months = planned_months(table, month_named)
     settle_untimed(table, np.isnan(months if elapsed_column(table) else np.fmin(months, dates)), scored)
@@ -128,3 +142,11 @@ def _share_within_event(table: Table, times: Floats, scored: Bools) -> Floats:
     events = pd.Series(times).groupby([pd.Series(patient_ids(table)), pd.Series(table.keys(EVENT))])
     shared = events.transform("min").where(events.transform("nunique") == 1)
     return np.where(np.isnan(times) & scored, shared, times)
+
+
+def _followed(table: Table) -> set[str]:
+    """The columns of the covariates that may change."""
+    options = table.options
+    names = [*(KNOWN_MEASURES if options.covariates is None else options.covariates), *options.also_covariates]
+    marked = {column for column in table.cells if column.startswith(key(COVARIATE_PREFIX))}
+    return marked | {find_column(table.sheet, name) or "" for name in names if name not in KNOWN_COVARIATES}

@@ -36,4 +36,4 @@ def open_adat(path: Path, options: Options) -> list[Sheet]:
         return frame[list(columns)].set_axis(pd.RangeIndex(1, len(frame) + 1))
 
     above = [[name, *map(spell, labels)] for name, labels in reagents.items()]
-    return [Sheet(path.name, header, fetch, lambda: len(frame), options.columns, above, path=path)]
+    return [Sheet(path.name, header, fetch, lambda: len(frame), options.mapped, above, path=path)]

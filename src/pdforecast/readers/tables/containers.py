@@ -38,7 +38,7 @@ def open_frame(frame: pd.DataFrame, name: str, options: Options) -> Sheet:
 
     levels = [list(map(spell, frame.columns.get_level_values(level))) for level in range(frame.columns.nlevels)]
     levels[1:] = [["" if label.startswith("Unnamed:") else label for label in level] for level in levels[1:]]
-    return Sheet(name, whole_header(levels, 0, options.columns)[0], fetch, lambda: len(frame), options.columns)
+    return Sheet(name, whole_header(levels, 0, options.mapped)[0], fetch, lambda: len(frame), options.mapped)
 
 
 def is_table(path: Path) -> bool:
@@ -76,7 +76,7 @@ def _open_parquet(path: Path, options: Options) -> list[Sheet]:
             cells = {column: file.read([names[column]]).column(0).to_pandas() for column in columns}
         return pd.DataFrame(cells, copy=False).set_axis(pd.RangeIndex(1, rows + 1))
 
-    return [Sheet(path.name, name_columns(list(map(spell, names))), fetch, lambda: rows, options.columns, path=path)]
+    return [Sheet(path.name, name_columns(list(map(spell, names))), fetch, lambda: rows, options.mapped, path=path)]
 
 
 CONTAINERS: dict[str, Callable[[Path, Options], list[Sheet]]] = {

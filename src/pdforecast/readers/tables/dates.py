@@ -1,4 +1,4 @@
-"""Dates as months since 1970, so that the time between two is a subtraction."""
+"""Dates as people and spreadsheets write them."""
 
 import datetime
 import re
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.data.dates import DAYS_IN_MONTH, as_days
 
 ORDERS = ("dmy", "mdy", "ymd")
-DAYS_IN_MONTH = 365.25 / 12
 
 _EPOCH = datetime.date(1970, 1, 1)
 _SERIAL_OF_EPOCH = 25569  # in a spreadsheet
@@ -38,7 +38,7 @@ def possible_orders(texts: list[str]) -> tuple[str, ...]:
 
 
 def spell_date(date: float) -> str:
-    return str(_days(np.array(date)))
+    return str(as_days(np.array(date)))
 
 
 def is_stored_date(text: str) -> bool:
@@ -48,17 +48,13 @@ def is_stored_date(text: str) -> bool:
 
 def could_be_swapped(dates: Floats) -> Bools:
     """Whether each date would be another real one with its day and month exchanged."""
-    days = pd.DatetimeIndex(_days(dates))
+    days = pd.DatetimeIndex(as_days(dates))
     return ~np.isnan(dates) & (days.day <= 12) & (days.day != days.month)
 
 
 def calendar_month(dates: Floats) -> Floats:
     """The middle of each date's month, which is what a date without a day stands for."""
-    return np.where(np.isnan(dates), np.nan, _days(dates).astype("datetime64[M]").astype(int) + 0.5)
-
-
-def _days(dates: Floats) -> np.ndarray:
-    return np.nan_to_num(dates * DAYS_IN_MONTH).round().astype("datetime64[D]")
+    return np.where(np.isnan(dates), np.nan, as_days(dates).astype("datetime64[M]").astype(int) + 0.5)
 
 
 def _fields(tokens: list[str], order: str) -> dict[str, str]:

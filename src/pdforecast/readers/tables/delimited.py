@@ -35,7 +35,7 @@ _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 def open_delimited(path: Path, options: Options) -> list[Sheet]:
-    sample, mapped = _read_sample(path), options.columns
+    sample, mapped = _read_sample(path), options.mapped
     encoding = encoding_of(sample, path.name, options)
     text = sample.decode(encoding, "ignore").removeprefix("\ufeff")  # the sample may end inside a character
     lines = [line[0] for line in islice(_LINE.finditer(text), HEADER_WITHIN + 1)]

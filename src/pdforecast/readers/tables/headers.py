@@ -6,7 +6,7 @@ from itertools import accumulate, zip_longest
 from typing import TypeAlias
 
 from pdforecast.data.cohort import KNOWN_COVARIATES
-from pdforecast.readers.columns import LASTING, PATIENT, SCORES, Mapped, meaning, role_for
+from pdforecast.readers.columns import LASTING, PATIENT, SCORES, Mapped, is_score, meaning, role_for
 from pdforecast.readers.events import visits_named_in
 from pdforecast.readers.names import key
 
@@ -64,7 +64,7 @@ def _is_number(cell: str) -> bool:
 
 def _names_scores(row: Row, mapped: Mapped) -> bool:
     measures = (measure for name in row for measure in (name, *dict(visits_named_in(name))))
-    return any(role_for(measure, mapped) in SCORES for measure in measures)
+    return any(is_score(role_for(measure, mapped)) for measure in measures)
 
 
 def _is_subheading(names: Row, row: Row, mapped: Mapped) -> bool:

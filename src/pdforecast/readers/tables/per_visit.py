@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdforecast.data.cohort import KNOWN_MEASURES
+from pdforecast.data.scales import KNOWN
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT, SCORES, STATE, TIMES, role_for
 from pdforecast.readers.events import month_named, visits_named_in
@@ -42,7 +44,7 @@ def by_visit(sheet: Sheet, events: Mapping[str, float]) -> Sheet:
     if PATIENT not in sheet:
         return sheet
     columns = _split_headings(sheet)
-    scores = [column for column in columns if column.role in SCORES]
+    scores = [column for column in columns if column.role in SCORES or column.role in sheet.outcomes]
     visits = {column.when: column.visit or _FIRST for column in scores}
     chosen = {key(name) for name in sheet.mapped.values()}
     if len(visits) < 2 or any(column.visit and key(sheet.header[column.position]) in chosen for column in scores):
@@ -50,7 +52,7 @@ def by_visit(sheet: Sheet, events: Mapping[str, float]) -> Sheet:
     has_own_visit = not all(column.visit for column in scores)
     if has_own_visit and _patients_repeat(sheet):  # such as a baseline score copied beside every visit
         return sheet
-    return _stacked(sheet, _arrange(columns, visits, has_own_visit), visits, events)
+    return _stacked(sheet, _arrange(columns, visits, has_own_visit, sheet.outcomes), visits, events)
 
 
 def _split_headings(sheet: Sheet) -> list[_Column]:
@@ -78,13 +80,14 @@ def _patients_repeat(sheet: Sheet) -> bool:
 
 
 def _arrange(
-    columns: list[_Column], visits: Mapping[float | str, str], has_own_visit: bool
+    columns: list[_Column], visits: Mapping[float | str, str], has_own_visit: bool, outcomes: Collection[str]
 ) -> dict[str, dict[float | str, _Column]]:
     """For each measure that goes with visits, its column at each. The other columns hold for all visits."""
     tagged = Counter(column.role for column in columns if column.visit)
     measures: dict[str, dict[float | str, _Column]] = {}
     for column in columns:
-        varies = column.role in SCORES or column.role in TIMES or tagged[column.role] > 1
+        is_followed = column.role in (*KNOWN_MEASURES, *KNOWN, *outcomes)
+        varies = column.role in SCORES or column.role in TIMES or tagged[column.role] > (0 if is_followed else 1)
         if column.role == STATE:
             varies = bool(tagged[STATE]) or has_own_visit
         if varies and column.when in visits and column.role not in (PATIENT, EVENT):
@@ -110,7 +113,7 @@ def _stacked(
     placed = {column.position for each in measures.values() for column in each.values()}
     shared = [position for position in range(len(sheet.header)) if position not in placed]
     varying = [[each[when].position if when in each else None for when in visits] for each in measures.values()]
-    evidence = [row for role, row in zip(measures, varying, strict=True) if role in SCORES or role in TIMES]
+    evidence = [row for role, row in zip(measures, varying, strict=True) if role in (*SCORES, *TIMES, *sheet.outcomes)]
     constant: list[list[int | None]] = [[position] * len(visits) for position in shared]
     stack = _Stack(sheet, constant + varying, evidence, labels)
     header = [_set_aside(sheet, position) for position in shared]

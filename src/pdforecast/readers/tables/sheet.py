@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import ROLES, Mapped, role_of
+from pdforecast.readers.items import has_whole_part
 from pdforecast.readers.limits import MOST_COLUMNS
 from pdforecast.readers.names import key, some
 
@@ -31,6 +32,7 @@ class Sheet:
     tab: str = ""  # in a workbook
     hidden: bool = False
     ignored: Collection[str] = ()  # the keys of headings that the user has ruled out
+    outcomes: Collection[str] = ()  # the roles that give an outcome other than a part
     remarks: Mapping[str, str] = field(default_factory=dict)  # what was assumed in reading it, by subject
 
     def __post_init__(self) -> None:
@@ -45,6 +47,10 @@ class Sheet:
 
     def has_any(self, columns: Collection[str]) -> bool:
         return not self.columns.keys().isdisjoint(columns)
+
+    @property
+    def has_outcome(self) -> bool:
+        return has_whole_part(self.columns) or self.has_any(self.outcomes)
 
     @property
     def identity(self) -> tuple[Path | None, str]:

@@ -43,7 +43,7 @@ def open_statistical(path: Path, options: Options) -> list[Sheet]:
         return pd.DataFrame(cells).set_axis(pd.RangeIndex(1, len(frame) + 1))
 
     rows = about.number_rows or path.stat().st_size // max(1, sum(about.variable_storage_width.values()))
-    return [Sheet(path.name, list(map(spell, names)), fetch, lambda: rows, options.columns, path=path, remarks=remarks)]
+    return [Sheet(path.name, list(map(spell, names)), fetch, lambda: rows, options.mapped, path=path, remarks=remarks)]
 
 
 def _decode(frame: pd.DataFrame, name: str, options: Options) -> dict[str, str]:
@@ -60,7 +60,7 @@ def _decode(frame: pd.DataFrame, name: str, options: Options) -> dict[str, str]:
 
 def _interpret(cells: pd.Series, about: Any, kind: str, options: Options) -> pd.Series:
     name = str(cells.name)
-    roles = (role_for(measure, options.columns) for measure in (*dict(visits_named_in(name)), name))
+    roles = (role_for(measure, options.mapped) for measure in (*dict(visits_named_in(name)), name))
     role = next(filter(None, roles), "")
     if labels := about.variable_value_labels.get(name):
         return _label(cells, labels, role)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.scales import KNOWN, PARTS
 from pdforecast.errors import InputError
 from pdforecast.readers.columns import PATIENT, role_for
 from pdforecast.readers.names import key
@@ -97,11 +98,9 @@ class Table:
     def unused_columns(self) -> dict[str, str]:
         """Those that nothing has read, each with the reason."""
         unread = (column for column in self.sheet.columns if column in self._passed_over or column not in self._used)
-        unknown = self.cells.keys() - self.sheet.claims.keys()
-        return {
-            column: self._passed_over.get(column, UNKNOWN_COLUMN if column in unknown else "not needed")
-            for column in unread
-        }
+        reasons = dict.fromkeys(self.cells.keys() - self.sheet.claims.keys(), UNKNOWN_COLUMN)
+        reasons |= dict.fromkeys(KNOWN.keys() - PARTS, "not named in --outcome or --covariates") | self._passed_over
+        return {column: reasons.get(column, "not needed") for column in unread}
 
     def revive(self, rows: Bools, reason: str) -> None:
         """Use dropped rows after all."""

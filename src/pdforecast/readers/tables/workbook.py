@@ -76,7 +76,7 @@ def _open_tab(path: Path, tab: str, rows: list[list[Any]], options: Options) -> 
         return pd.DataFrame(cells, pd.RangeIndex(bottom + 2, len(rows) + 1), dtype=object)
 
     first = [["" if cell is None else spell(plain(cell)) for cell in row] for row in rows[:HEADER_WITHIN]]
-    top = find_header(first, options.columns)
-    header, bottom = whole_header(first, top, options.columns)
+    top = find_header(first, options.mapped)
+    header, bottom = whole_header(first, top, options.mapped)
     name = f"{path.name} [{spell(tab)}]"
-    return Sheet(name, header, fetch, lambda: len(rows), options.columns, first[:top], path=path, tab=spell(tab))
+    return Sheet(name, header, fetch, lambda: len(rows), options.mapped, first[:top], path=path, tab=spell(tab))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.scales import MOTOR
 from pdforecast.forecasting.batch_effects import count_levels, group_effects, layouts_of
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS, MOTOR, PARTS
 from pdforecast.studies.biomarkers.questions import PROGRESSION, pose_questions
 from pdforecast.studies.biomarkers.regression import FEWEST_SPARE
 
@@ -52,11 +52,13 @@ def measure_confounding(cohort: Cohort, tests: pd.DataFrame) -> Confounding | No
     if layout is None:
         return None
     questions = pose_questions(cohort, np.empty((len(cohort.assays), 0)))
-    question = max(questions, key=lambda each: (each.name == PROGRESSION, each.outcome == PARTS[MOTOR]))
+    question = max(questions, key=lambda each: (each.name == PROGRESSION, each.outcome == MOTOR))
     factors = question.within(layout.factors).regression.groups
     rows = len(question.samples)
     spare = rows - 1 - sum(factor.max() for factor in factors)
     within = group_effects(question.regression.outcome[:, None], factors)[1].item()
     share = max(0.0, 1 - within * (rows - 1) / max(spare, 1)) if np.ptp(question.regression.outcome) else 0.0
     comparable = bool(tests["p"].notna().any() and spare >= FEWEST_SPARE)
-    return Confounding(count_levels(layouts), f"{LABELS[question.outcome]} {question.name}", share, comparable)
+    return Confounding(
+        count_levels(layouts), f"{cohort.outcomes[question.outcome].label} {question.name}", share, comparable
+    )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.outcomes import Outcomes
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import horizon_pairs, training_pairs
 from pdforecast.data.visits import latest_at_or_before
@@ -24,7 +25,6 @@ from pdforecast.forecasting.batch_effects import BatchEffects
 from pdforecast.forecasting.options import HORIZONS
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.parallel import one_blas_thread, run_all
-from pdforecast.scale import PARTS
 from pdforecast.studies.biomarkers.options import CONVINCING_P
 from pdforecast.studies.biomarkers.screen import ABUNDANCE, PRESENCE
 from pdforecast.studies.metrics import ALL, AVERAGE, compare_rmse
@@ -37,7 +37,7 @@ _CLINICAL, _ASSAYS = "clinical", "with_assays"
 class AssayGain:
     by_part: pd.DataFrame  # RMSE without and with assays, and the gain with its interval; `average` first
     null: Floats  # the average gain, each time that patients were given each other's assays
-    stability: pd.DataFrame  # a row per part and shortlisted feature, most stable first
+    stability: pd.DataFrame  # a row per outcome and shortlisted feature, most stable first
     admitted: bool  # whether the rule that `fit` uses lets the assays in
     patients: int
 
@@ -62,29 +62,34 @@ def measure_gain(cohort: Cohort, model: str, permutations: int, seed: int) -> As
             pairs = pairs.take(usable)
             forecast, fold = out_of_fold(cohort, model, seed, pairs)
             errors = replace(errors, residuals=pairs.later.scores - forecast)
-            return judge_assays(errors, pairs.past.month, fold, permutations, seed)
+            return judge_assays(errors, cohort.outcomes.one_by_one(), pairs.past.month, fold, permutations, seed)
     return None
 
 
-def judge_assays(errors: Errors, origin_month: Floats, fold: Ints, permutations: int, seed: int) -> AssayGain:
+def judge_assays(
+    errors: Errors, outcomes: Outcomes, origin_month: Floats, fold: Ints, permutations: int, seed: int
+) -> AssayGain:
     with one_blas_thread():
         batches = batch_effects_by_fold(errors, fold)
         params, correction, _, odds = cross_validate(errors, fold, batches)
-        by_part, stability = _paired_gain(errors, correction, seed), _stability(errors, odds, batches[-1], seed)
+        by_part, stability = (
+            _paired_gain(errors, outcomes, correction, seed),
+            _stability(errors, outcomes, odds, batches[-1], seed),
+        )
     null = run_all(partial(_chance_gain, errors, origin_month, fold, batches, seed), range(permutations), "Permuting")
     admitted = bool(admitted_parts(errors, params, correction).any())
     return AssayGain(by_part, np.array(null), stability, admitted, len(np.unique(errors.patient)))
 
 
-def _paired_gain(errors: Errors, correction: Floats, seed: int) -> pd.DataFrame:
+def _paired_gain(errors: Errors, outcomes: Outcomes, correction: Floats, seed: int) -> pd.DataFrame:
     pair, part = np.nonzero(np.isfinite(errors.residuals))
-    targets = pd.DataFrame({"patient_id": errors.patient[pair], "outcome": pd.Index(PARTS)[part]})
+    targets = pd.DataFrame({"patient_id": errors.patient[pair], "outcome": pd.Index(outcomes.names)[part]})
     targets = targets.assign(horizon=0.0, observed=errors.residuals[pair, part])
     rows = pd.concat(
         [targets.assign(model=_CLINICAL, mean=0.0), targets.assign(model=_ASSAYS, mean=correction[pair, part])],
         ignore_index=True,
     )
-    table = compare_rmse(rows, _ASSAYS, seed)
+    table = compare_rmse(rows, _ASSAYS, seed, outcomes)
     table = table[(table["model"] == _CLINICAL) & (table["horizon"] == ALL)]
     names = {"rmse": _CLINICAL, "difference": "gain", "difference_lower": "lower", "difference_upper": "upper"}
     table = table.rename(columns=names).assign(with_assays=table["rmse"] - table["difference"])
@@ -117,7 +122,9 @@ def _shuffled(patients: Ints, stratum: Ints, rng: np.random.Generator) -> Ints:
     return donors
 
 
-def _stability(errors: Errors, odds: Floats, batches: BatchEffects | None, seed: int) -> pd.DataFrame:
+def _stability(
+    errors: Errors, outcomes: Outcomes, odds: Floats, batches: BatchEffects | None, seed: int
+) -> pd.DataFrame:
     """How often a feature is shortlisted: by the folds, and by both of two halves that share no patient."""
     rng, analytes = random_stream(seed, "halves"), errors.assays.analytes
     patients, patient = np.unique(errors.patient, return_inverse=True)
@@ -130,7 +137,7 @@ def _stability(errors: Errors, odds: Floats, batches: BatchEffects | None, seed:
         "analyte": analytes.index[analyte],
         "protein": analytes["protein"].to_numpy()[analyte],
         "feature": np.where(presence, PRESENCE, ABUNDANCE),
-        "outcome": pd.Index(PARTS)[part],
+        "outcome": pd.Index(outcomes.names)[part],
         "folds": folds[part, feature],
         "both_halves": (one * other).mean(axis=0)[part, feature],
         "chance_real": chance(odds[:, part, feature]).mean(axis=0),

@@ -10,11 +10,11 @@ import pandas as pd
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
 from pdforecast.data.targets import WIDEST_WINDOW
 from pdforecast.data.visits import earliest_at_or_after
 from pdforecast.features.covariates import encode_covariates, fit_covariates
-from pdforecast.features.lags import decayed_mean
-from pdforecast.scale import MOTOR, PARTS, Medication
+from pdforecast.features.lags import MEMORY_MONTHS, decayed_mean
 from pdforecast.studies.biomarkers.regression import FEWEST_SPARE, Estimates, Regression
 
 SEVERITY, PROGRESSION = "severity", "progression"
@@ -44,10 +44,14 @@ class Association(NamedTuple):
 
 
 def pose_questions(cohort: Cohort, quality: Floats) -> list[Association]:
-    """Both questions for each part with enough data. `quality` is (samples, columns) to adjust for."""
+    """Both questions for each outcome with enough data. `quality` is (samples, columns) to adjust for."""
     covariates = encode_covariates(fit_covariates(cohort.covariates), cohort.covariates)
     common = np.column_stack([covariates[cohort.assays.patient], quality, cohort.assays.month])
-    questions = [ask(cohort, part, common) for ask in (_severity, _progression) for part in range(len(PARTS))]
+    questions = [
+        ask(cohort, column, common)
+        for ask in (_severity, _progression)
+        for column in range(len(cohort.outcomes.scored))
+    ]
     return [question for question in questions if len(question.samples) > FEWEST_SPARE]
 
 
@@ -59,36 +63,38 @@ def first_samples(cohort: Cohort) -> tuple[Ints, Ints]:
     return sample[origin >= 0], origin[origin >= 0]
 
 
-def follow_up(cohort: Cohort, origins: Ints, part: int) -> pd.DataFrame:
-    """The part's scores from each origin on, with `origin` as a position in `origins`."""
+def follow_up(cohort: Cohort, origins: Ints, column: int) -> pd.DataFrame:
+    """That column's scores from each origin on, with `origin` as a position in `origins`."""
     visits = cohort.visits
     position = pd.Index(visits.patient[origins]).get_indexer(visits.patient)
     start = np.append(origins, len(visits))[position]
-    rows = np.flatnonzero((np.arange(len(visits)) >= start) & np.isfinite(visits.scores[:, part]))
+    rows = np.flatnonzero((np.arange(len(visits)) >= start) & np.isfinite(visits.scores[:, column]))
     table = {
         "origin": position[rows],
         "years": (visits.month[rows] - visits.month[start[rows]]) / 12,
-        "score": visits.scores[rows, part],
+        "score": visits.scores[rows, column],
         "on": (visits.state[rows] == Medication.ON).astype(float),
     }
     return pd.DataFrame(table)
 
 
-def _severity(cohort: Cohort, part: int, common: Floats) -> Association:
+def _severity(cohort: Cohort, column: int, common: Floats) -> Association:
     """The score at the visit of each sample. Each patient has the same weight in all."""
-    samples, rows = _nearest_scored(cohort, part)
+    samples, rows = _nearest_scored(cohort, column)
     patient = cohort.assays.patient[samples]
     adjusters = [common[samples]]
-    if part == MOTOR:
+    if cohort.outcomes.scored[column].medicated:
         adjusters.append(cohort.visits.state[rows, None] == [Medication.ON, Medication.OFF])
-    scores, weight = cohort.visits.scores[rows, part], 1 / np.bincount(patient)[patient]
-    return Association(SEVERITY, PARTS[part], samples, Regression(scores, np.hstack(adjusters), weight, patient))
+    scores, weight = cohort.visits.scores[rows, column], 1 / np.bincount(patient)[patient]
+    return Association(
+        SEVERITY, cohort.outcomes.names[column], samples, Regression(scores, np.hstack(adjusters), weight, patient)
+    )
 
 
-def _nearest_scored(cohort: Cohort, part: int) -> tuple[Ints, Ints]:
-    """The samples taken near a visit that scored the part, and those visits."""
+def _nearest_scored(cohort: Cohort, column: int) -> tuple[Ints, Ints]:
+    """The samples taken near a visit that scored that column, and those visits."""
     assays, visits = cohort.assays, cohort.visits
-    scored = np.flatnonzero(np.isfinite(visits.scores[:, part]))
+    scored = np.flatnonzero(np.isfinite(visits.scores[:, column]))
     taken = pd.DataFrame({"patient": assays.patient.astype(np.int64), "month": assays.month})
     seen = pd.DataFrame({"patient": visits.patient.astype(np.int64), "month": visits.month}).iloc[scored]
     matched = pd.merge_asof(
@@ -102,29 +108,29 @@ def _nearest_scored(cohort: Cohort, part: int) -> tuple[Ints, Ints]:
     return matched["sample"].to_numpy(np.int64), matched["visit"].to_numpy(np.int64)
 
 
-def _progression(cohort: Cohort, part: int, common: Floats) -> Association:
+def _progression(cohort: Cohort, column: int, common: Floats) -> Association:
     """The slope of the scores after the first sample, weighted by its precision.
 
-    Later samples are not used: by then the history has absorbed part of any marker's effect.
+    Later samples are not used: by then the history has absorbed column of any marker's effect.
 
     Given the history alone, a mere marker of severity would pass: of two patients with the same score, the one
     with more of it was examined on a better day, and rebounds. So the effect must also hold without the history.
     """
     samples, origins = first_samples(cohort)
-    slopes = _slopes(follow_up(cohort, origins, part))
+    slopes = _slopes(follow_up(cohort, origins, column))
     samples, past = samples[slopes.index], History(cohort, origins[slopes.index])
     history = np.column_stack(
-        [past.running(lambda visits: decayed_mean(visits, visits.scores)), past.last_scores()[:, part]]
+        [past.running(lambda visits: decayed_mean(visits, visits.scores, MEMORY_MONTHS)), past.last_scores()[:, column]]
     )
     adjusters = [common[samples]]
-    if part == MOTOR:  # a drift towards ON examinations flattens the slope
+    if cohort.outcomes.scored[column].medicated:  # a drift towards ON examinations flattens the slope
         adjusters.append(np.column_stack([past.state == Medication.ON, slopes["on"]]))
     weight = (slopes["spread"] / (slopes["spread"] + NOISE_YEARS)).to_numpy()
     given_history, without = (
         Regression(slopes["score"].to_numpy(), np.hstack(columns), weight, past.patient)
         for columns in ([*adjusters, np.nan_to_num(history), np.isnan(history)], adjusters)
     )
-    return Association(PROGRESSION, PARTS[part], samples, given_history, without)
+    return Association(PROGRESSION, cohort.outcomes.names[column], samples, given_history, without)
 
 
 def _slopes(course: pd.DataFrame) -> pd.DataFrame:

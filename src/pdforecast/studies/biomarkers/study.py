@@ -25,7 +25,7 @@ from pdforecast.studies.eligibility import Eligibility
 @dataclass(frozen=True, eq=False, repr=False)
 class BiomarkerStudy:
     cohort: Cohort
-    tests: pd.DataFrame  # a row per analyte, part, feature and question, smallest p first
+    tests: pd.DataFrame  # a row per analyte, outcome, feature and question, smallest p first
     gain: AssayGain | None  # None where too few patients were followed up after a sample
     trajectories: pd.DataFrame
     eligibility: Eligibility
@@ -56,7 +56,9 @@ class BiomarkerStudy:
         screened = f"{counted(len(self.cohort.assays.analytes), 'analyte')} screened in {self.patients:,} patients"
         rate = f"a false-discovery rate of {100 * self.fdr:g}%"
         answer = (
-            "Whether the assays improve forecasts cannot be judged." if self.confounded else _describe_gain(self.gain)
+            "Whether the assays improve forecasts cannot be judged."
+            if self.confounded
+            else _describe_gain(self.gain, self.cohort.outcomes.unit)
         )
         batches = [self.confounding.describe()] if self.confounding else []
         return " ".join([answer, *batches, f"Of {screened}, at {rate}, {findings}."])
@@ -105,7 +107,7 @@ def _check(cohort: Cohort, seed: int) -> None:
         )
 
 
-def _describe_gain(gain: AssayGain | None) -> str:
+def _describe_gain(gain: AssayGain | None, unit: str) -> str:
     if gain is None:
         return (
             f"Whether the assays improve forecasts cannot be judged: fewer than {FEWEST_SAMPLED} patients "
@@ -114,7 +116,7 @@ def _describe_gain(gain: AssayGain | None) -> str:
     row = gain.overall
     answer = "Yes, the assays improve" if gain.helps else "No, the assays do not clearly improve"
     return (
-        f"{answer} forecasts: RMSE is {row['with_assays']:.3f} points with them and {row['clinical']:.3f} "
+        f"{answer} forecasts: RMSE is {row['with_assays']:.3f} {unit} with them and {row['clinical']:.3f} "
         f"without (gain {row['gain']:z.3f}, 95% interval {row['lower']:z.3f} to {row['upper']:z.3f}; "
         f"permutation p = {gain.p:.2g}).{_doubt(gain)}"
     )

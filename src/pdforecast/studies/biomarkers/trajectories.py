@@ -6,7 +6,6 @@ from scipy.special import stdtrit
 
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import Cohort
-from pdforecast.scale import PARTS
 from pdforecast.studies.biomarkers.questions import first_samples, follow_up
 from pdforecast.studies.biomarkers.regression import CONFIDENCE
 from pdforecast.studies.biomarkers.screen import PRESENCE
@@ -19,12 +18,12 @@ COLUMNS = ("analyte", "outcome", "group", "years", "patients", "mean", "lower", 
 
 
 def trajectories(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
-    """For the analytes at the top of `tests`, the mean of the part that each was linked to."""
+    """For the analytes at the top of `tests`, the mean of the outcome that each was linked to."""
     samples, origins = first_samples(cohort)
     tables = [pd.DataFrame(columns=COLUMNS)]
     for hit in tests.dropna(subset="p").drop_duplicates("analyte").head(MOST_HITS).itertuples():
         log2 = cohort.assays.log2(cohort.assays.analytes.index.get_indexer([hit.analyte]))[samples, 0]
-        course = follow_up(cohort, origins, PARTS.index(hit.outcome))
+        course = follow_up(cohort, origins, cohort.outcomes.names.index(hit.outcome))
         course["group"] = _groups(log2, hit.feature)[course["origin"]]
         tables.append(_mean_course(course).assign(analyte=hit.analyte, outcome=hit.outcome))
     return pd.concat(tables[1:] or tables, ignore_index=True)[list(COLUMNS)]

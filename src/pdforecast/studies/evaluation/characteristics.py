@@ -8,7 +8,8 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import Cohort
-from pdforecast.scale import LABELS, OUTCOME_PARTS, PARTS, Medication
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcomes
 from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
 
 COLUMNS = ["characteristic", "count", "share", "median", "first_quartile", "third_quartile"]
@@ -22,18 +23,19 @@ def characteristics(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame([*_patients(cohort), *_covariates(cohort), *_visits(cohort)], columns=COLUMNS)
 
 
-def target_counts(predictions: pd.DataFrame) -> pd.DataFrame:
+def target_counts(predictions: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     """By outcome and horizon, the forecasts that were scored, their patients, and the worsenings."""
     rows = predictions[(predictions["model"] == predictions["model"].iloc[0]) & (predictions["repeat"] == 1)]
-    groups = rows.groupby([pd.Categorical(rows["outcome"].astype(str), list(OUTCOME_PARTS)), "horizon"])
-    table = groups.agg(forecasts=("mean", "size"), patients=("patient_id", "nunique"), worsened=("worse", "sum"))
-    return table.rename_axis(["outcome", "horizon"]).reset_index().astype({"outcome": str, "worsened": int})
+    groups = rows.groupby([pd.Categorical(rows["outcome"].astype(str), list(outcomes.by_name)), "horizon"])
+    table = groups.agg(forecasts=("mean", "size"), patients=("patient_id", "nunique"))
+    table["worsened"] = groups["worse"].sum(min_count=1)
+    return table.rename_axis(["outcome", "horizon"]).reset_index().astype({"outcome": str, "worsened": "Int64"})
 
 
-def largest_misses(predictions: pd.DataFrame, model: str, count: int) -> pd.DataFrame:
-    """Each part's `count` forecasts that lay furthest from what was observed, largest first."""
+def largest_misses(predictions: pd.DataFrame, outcomes: Outcomes, model: str, count: int) -> pd.DataFrame:
+    """Each outcome's `count` forecasts that lay furthest from what was observed, largest first."""
     rows = predictions[(predictions["model"] == model) & (predictions["repeat"] == 1)]
-    rows = rows[rows["outcome"].isin(PARTS)].assign(miss=lambda rows: rows["observed"] - rows["mean"])
+    rows = rows[rows["outcome"].isin(outcomes.separate)].assign(miss=lambda rows: rows["observed"] - rows["mean"])
     return rows.sort_values("miss", key=np.abs, ascending=False).groupby("outcome").head(count)
 
 
@@ -45,16 +47,19 @@ def _patients(cohort: Cohort) -> Iterator[_Row]:
     yield _share("Patients with an assayed sample", np.isin(np.arange(len(first)), cohort.assays.patient))
     yield _quartiles("Visits a patient", last - first + 1.0)
     yield _quartiles("Follow-up (months)", visits.month[last] - visits.month[first])
-    for part, scores in zip(PARTS, visits.scores[first].T, strict=True):
-        yield _quartiles(f"{LABELS[part]} at the first visit (points)", scores)
+    for outcome, scores in zip(cohort.outcomes.scored, visits.scores[first].T, strict=True):
+        yield _quartiles(f"{outcome.label} at the first visit ({outcome.unit})", scores)
 
 
 def _covariates(cohort: Cohort) -> Iterator[_Row]:
     """Rare levels and rarely known numbers are left out, since they could identify their patients."""
-    for name, column in cohort.patients.items():
+    for name, column in cohort.patients.drop(columns=cohort.outcomes.names, errors="ignore").items():
         if pd.api.types.is_numeric_dtype(column):
             if column.count() >= SMALLEST_GROUP:
-                yield _quartiles(f"Covariate {name}", column.to_numpy(float))
+                yield _quartiles(
+                    f"Covariate {name}" + " at the first visit" * (name in cohort.visits.measures),
+                    column.to_numpy(float),
+                )
         elif 1 < column.nunique() <= MOST_GROUPS:
             for level, count in column.value_counts().items():
                 if count >= SMALLEST_GROUP:
@@ -69,8 +74,8 @@ def _visits(cohort: Cohort) -> Iterator[_Row]:
     for state, name in _STATES.items():
         if (visits.state == state).any():
             yield _share(f"Visits examined {name}", visits.state == state)
-    for part, scores in zip(PARTS, visits.scores.T, strict=True):
-        yield _share(f"Visits with {LABELS[part]} missing", np.isnan(scores))
+    for outcome, scores in zip(cohort.outcomes.scored, visits.scores.T, strict=True):
+        yield _share(f"Visits with {outcome.label} missing", np.isnan(scores))
 
 
 def _share(name: str, flags: Bools) -> _Row:

@@ -6,27 +6,16 @@ from typing import Any
 import pandas as pd
 
 from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.forecasting.training import INNER_FOLDS
+from pdforecast.models import description
 from pdforecast.pages.blocks import Facts, Section, Table
 from pdforecast.pages.wording import MISSING, provenance
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS
 from pdforecast.studies.evaluation.study import Evaluation
 from pdforecast.studies.metrics import RESAMPLES
 
-_KINDS = {
-    "last": "The last observed score, carried forward",
-    "ridge": "Ridge regression on summaries of the history",
-    "mixed": "A joint mixed-effects model of the four parts",
-    "forest": "A random forest on summaries of the history",
-    "boosting": "Gradient-boosted trees on the errors of a mixed-effects model",
-    "rnn": "A plain recurrent network on the visit sequence",
-    "lstm": "An LSTM network on the visit sequence",
-    "kan": "A Kolmogorov-Arnold network on summaries of the history",
-    "paper-lstm": "The bidirectional LSTM with attention of Roy et al. (2024)",
-    "paper-kan": "The Kolmogorov-Arnold network of Roy et al. (2024)",
-    "ensemble": "A weighted mean of its members, with weights learnt out of fold",
-}
+_ENSEMBLE = "A weighted mean of its members, with weights learnt out of fold"
 _ANSWERED = (
     ("8a, 15", "Outcomes, horizons, outputs and thresholds", "Methods"),
     ("9a, 9b, 11, 12b", "Predictors, their handling, and missing data", "Methods; Cohort"),
@@ -35,7 +24,7 @@ _ANSWERED = (
     ("16, 20c", "Development against evaluation data", "Cohort; Methods"),
     ("20a, 20b, 21", "Participants, their characteristics, and counts of outcomes", "Cohort"),
     ("22", "Model specification", "Methods; the file that pdforecast fit writes"),
-    ("23a", "Performance with intervals", "Model comparison; Error by part and horizon; Calibration"),
+    ("23a", "Performance with intervals", "Model comparison; Error by outcome and horizon; Calibration"),
 )
 _LEFT = (
     ("1 to 4", "Title, abstract, background and objectives"),
@@ -51,8 +40,9 @@ _LEFT = (
 def design_sentence(result: Evaluation) -> str:
     horizons = listing(f"{horizon:g}" for horizon in sorted(result.predictions["horizon"].unique()))
     return (
-        f"Each model forecast MDS-UPDRS scores {horizons} months ahead, for patients it had never seen. "
-        "RMSE is the root mean squared error in points, averaged over the parts. "
+        f"Each model forecast {_outcomes(result)} {horizons} months ahead, for patients it had never seen. "
+        f"RMSE is the root mean squared error in {result.cohort.outcomes.unit}"
+        + (", averaged over the outcomes. " if len(result.cohort.outcomes.separate) > 1 else ". ")
         + (
             "The test patients came from separate data."
             if result.test
@@ -108,19 +98,17 @@ def _validation(result: Evaluation) -> str:
 
 def _definitions(result: Evaluation) -> dict[str, str]:
     windows = listing(f"{horizon:g} ± {window:g}" for horizon, window in result.windows.items())
-    thresholds = listing(f"{points:g} ({LABELS[name]})" for name, points in result.question.points.items())
     covariates = list(map(str, result.cohort.covariates))
     return {
-        "Outcomes": f"MDS-UPDRS parts at the scored visit nearest to {windows} months after the origin.",
+        "Outcomes": f"{_outcomes(result)} at the scored visit nearest to {windows} months after the origin.",
         "Outputs": (
-            f"A mean, a median, a {100 * result.question.level:g}% interval and the chance of meaningful "
-            f"worsening, which is a rise from the last score of at least {thresholds} points. RMSE judges "
+            f"A mean, a median and a {100 * result.question.level:g}% interval. {_worsening(result)} RMSE judges "
             "the mean; MAE and SMAPE judge the median; CRPS judges the whole distribution."
         ),
         "Predictors": (
-            "Offered to the models: earlier scores of each part, medication state, time since the first "
+            "Offered to the models: earlier scores of each outcome, medication state, time since the first "
             "visit and the horizon"
-            + (f"; the covariates {listing(covariates)}" if covariates else "")
+            + (f"; the covariates {listing(covariates)}, each as last known at the origin" if covariates else "")
             + (f"; {len(result.cohort.assays.analytes):,} analytes" if len(result.cohort.assays) else "")
             + ". Numbers were standardised on training patients where a model needs it."
         ),
@@ -142,7 +130,7 @@ def _specification(forecaster: Forecaster) -> dict[str, str]:
     details = " ".join([*settings, *forecaster.provenance["decisions"]])
     return {
         "Model": forecaster.name,
-        "Kind": _KINDS.get(forecaster.name, ""),
+        "Kind": description(members[0].model).rstrip(".") if len(members) == 1 else _ENSEMBLE,
         "Settings and decisions": details or MISSING,
     }
 
@@ -152,3 +140,17 @@ def _settings(model: Any) -> str:
         f"{name.replace('_', ' ')} {list(value) if isinstance(value, tuple) else value}"
         for name, value in asdict(model).items()
     )
+
+
+def _outcomes(result: Evaluation) -> str:
+    return listing(outcome.label for outcome in result.cohort.outcomes)
+
+
+def _worsening(result: Evaluation) -> str:
+    outcomes = result.cohort.outcomes
+    given = [
+        f"{size:g} ({outcomes[name].label})" for name, size in thresholds_of(outcomes, result.question).items() if size
+    ]
+    if not given:
+        return "No threshold of meaningful worsening was given."
+    return f"Meaningful worsening is a change for the worse from the last score of at least {listing(given)}."

@@ -7,15 +7,14 @@ from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Section, Table
 from pdforecast.pages.charts import intervals, lines, panels, predicted_against_observed, reliability
 from pdforecast.pages.page import Page
-from pdforecast.pages.wording import MISSING, by_part, interval, interval_cells, number
+from pdforecast.pages.wording import MISSING, by_outcome, interval, interval_cells, number
 from pdforecast.readers.account import DROPPED
-from pdforecast.scale import LABELS, OUTCOME_PARTS
 from pdforecast.studies.evaluation.characteristics import largest_misses, target_counts
 from pdforecast.studies.evaluation.methods import checklist_section, design_sentence, methods_section
 from pdforecast.studies.evaluation.study import Evaluation
 from pdforecast.studies.metrics import ALL, AVERAGE
 
-MISSES_A_PART = 25
+MISSES_AN_OUTCOME = 25
 FEWEST_IN_BAND = 10  # forecasts; a share of fewer is mostly noise
 _RMSE, _DIFFERENCE = (("rmse", "rmse_lower", "rmse_upper"), ("difference", "difference_lower", "difference_upper"))
 
@@ -50,9 +49,11 @@ def _key_figures(result: Evaluation) -> KeyFigures:
             for label, row in list(errors.items())[result.best == LAST_SCORE :]
         ),
         KeyFigure(
-            f"{best['coverage']:.0%}", f"inside the {_level(result)} interval", f"{best['width']:.1f} points wide"
+            f"{best['coverage']:.0%}",
+            f"inside the {_level(result)} interval",
+            f"{best['width']:.3g} {result.cohort.outcomes.unit} wide",
         ),
-        KeyFigure(f"{result.patients:,}", "patients scored", f"{best['n']:,} forecasts of a part"),
+        KeyFigure(f"{result.patients:,}", "patients scored", f"{best['n']:,} forecasts of a score"),
     )
 
 
@@ -61,8 +62,8 @@ def _cohort(result: Evaluation) -> Section:
     described["text"] = [_characteristic(row) for _, row in described.iterrows()]
     table = described.pivot_table("text", "characteristic", "data", aggfunc="first", sort=False)
     names = {"development": "Development data" if result.test else "All data", "test": "Test data"}
-    counts = target_counts(result.predictions)
-    counts["text"] = [f"{n:,} / {people:,} / {worse:,}" for n, people, worse in counts.iloc[:, 2:].to_numpy()]
+    counts = target_counts(result.predictions, result.cohort.outcomes)
+    counts["text"] = [" / ".join(number(count, ",.0f") for count in row) for row in counts.iloc[:, 2:].to_numpy()]
     return Section(
         "Cohort",
         *(
@@ -77,7 +78,7 @@ def _cohort(result: Evaluation) -> Section:
             strong=["Patients", "Visits"],
         ),
         Table(
-            _by_horizon(counts, "text"),
+            _by_horizon(result, counts, "text"),
             "What was scored",
             "Forecasts / patients / forecasts that were followed by a meaningful worsening.",
         ),
@@ -100,10 +101,13 @@ def _characteristic(row: pd.Series) -> str:
     return interval(row["median"], row["first_quartile"], row["third_quartile"], ".4g")
 
 
-def _by_horizon(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+def _by_horizon(result: Evaluation, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """A row per outcome and a column per horizon."""
+    rows = rows[(rows["outcome"] != AVERAGE) | (len(result.cohort.outcomes.separate) > 1)]
     months = [f"{float(horizon):g} months" if horizon != ALL else "All horizons" for horizon in rows["horizon"]]
-    named = rows.assign(Score=rows["outcome"].map(LABELS | {AVERAGE: "Mean of the parts"}), months=months)
+    named = rows.assign(
+        Score=rows["outcome"].map(result.cohort.outcomes.labels | {AVERAGE: "Mean of the outcomes"}), months=months
+    )
     return named.pivot_table(column, "Score", "months", aggfunc="first", sort=False).reset_index()
 
 
@@ -117,7 +121,14 @@ def _comparison(result: Evaluation) -> Section:
     chart = Chart(
         "model-comparison",
         "Error against carrying the last score forward",
-        intervals(others, "model", *_DIFFERENCE, "Difference in RMSE (points)", reference=0, strong=[result.best]),
+        intervals(
+            others,
+            "model",
+            *_DIFFERENCE,
+            f"Difference in RMSE ({result.cohort.outcomes.unit})",
+            reference=0,
+            strong=[result.best],
+        ),
         "Left of the dashed line is better. Bars are 95% intervals of the paired difference.",
     )
     return Section(
@@ -130,8 +141,8 @@ def _comparison(result: Evaluation) -> Section:
         Table(
             table.join(overall[list(names)].rename(columns=names)),
             "Accuracy",
-            "Means over the parts, with horizons pooled and 95% intervals in brackets. Lower is better. "
-            "SMAPE is a percentage from 0 to 200, and the rest are in points.",
+            "Means over the outcomes, with horizons pooled and 95% intervals in brackets. Lower is better. "
+            f"SMAPE is a percentage from 0 to 200, and the rest are in {result.cohort.outcomes.unit}.",
             {"SMAPE": ".1f", "SMAPE+1": ".1f"},
             strong=[result.best],
         ),
@@ -147,34 +158,34 @@ def _at_horizons(result: Evaluation) -> pd.DataFrame:
 def _errors(result: Evaluation) -> Section:
     ticks = result.question.horizons
     views = {
-        part: lines(
+        outcome.label: lines(
             rows,
             "horizon",
             "rmse",
             "Horizon (months)",
-            "RMSE (points)",
+            f"RMSE ({outcome.unit})",
             colour="model",
             band=_RMSE[1:],
             points=True,
             zero=True,
             ticks=ticks,
         )
-        for part, rows in by_part(_at_horizons(result)).items()
+        for outcome, rows in by_outcome(_at_horizons(result), result.cohort.outcomes).items()
     }
     best = result.metrics[result.metrics["model"] == result.best]
     pooled = result.metrics[result.metrics["horizon"] == ALL]
     by_model = pooled.pivot(index="model", columns="outcome", values="rmse").loc[result.overall.index]
-    by_model = by_model[[name for name in OUTCOME_PARTS if name in by_model]].rename(columns=LABELS)
+    by_model = by_model.filter(list(result.cohort.outcomes.by_name)).rename(columns=result.cohort.outcomes.labels)
     return Section(
-        "Error by part and horizon",
+        "Error by outcome and horizon",
         Chart(
             "error-by-horizon",
             "Error by how far ahead the forecast looks",
             panels(views, columns=4, height=170),
-            "Bands are 95% intervals. The parts have different ranges, so each has its own axis.",
+            "Bands are 95% intervals. Each outcome has its own axis.",
         ),
         Table(
-            _by_horizon(best.assign(text=interval_cells(best, *_RMSE)), "text"),
+            _by_horizon(result, best.assign(text=interval_cells(best, *_RMSE)), "text"),
             f"RMSE of {result.best}, with 95% intervals",
         ),
         Table(
@@ -185,10 +196,10 @@ def _errors(result: Evaluation) -> Section:
 
 def _agreement(result: Evaluation) -> Section:
     predictions = result.predictions
-    parts = by_part(predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)])
+    best = predictions[(predictions["model"] == result.best) & (predictions["repeat"] == 1)]
     views = {
-        part: predicted_against_observed(rows["mean"].to_numpy(), rows["observed"].to_numpy())
-        for part, rows in parts.items()
+        outcome.label: predicted_against_observed(rows["mean"].to_numpy(), rows["observed"].to_numpy(), outcome.unit)
+        for outcome, rows in by_outcome(best, result.cohort.outcomes).items()
     }
     return Section(
         "Predicted against observed",
@@ -207,12 +218,15 @@ def _calibration(result: Evaluation) -> Section:
     best = result.metrics[result.metrics["model"] == result.best]
     bands = result.calibration[result.calibration["model"] == result.best]
     bands = bands[bands["n"] >= FEWEST_IN_BAND * result.repeats]
-    views = {part: reliability(rows, "p_worse", "observed", "n") for part, rows in by_part(bands).items()}
-    coverage = _by_horizon(best, "coverage")
+    views = {
+        outcome.label: reliability(rows, "p_worse", "observed", "n")
+        for outcome, rows in by_outcome(bands, result.cohort.outcomes).items()
+    }
+    coverage = _by_horizon(result, best, "coverage")
     return Section(
         "Calibration",
-        f"A calibrated {_level(result)} interval holds {_level(result)} of the later scores. Scores are "
-        "whole numbers and often 0, so an interval that includes its ends can hold somewhat more.",
+        f"A calibrated {_level(result)} interval holds {_level(result)} of the later scores. Where scores "
+        "come in steps, an interval that includes its ends can hold somewhat more.",
         Table(
             coverage,
             f"Share of scores inside the {_level(result)} interval of {result.best}",
@@ -230,8 +244,8 @@ def _calibration(result: Evaluation) -> Section:
         Table(
             table,
             "Uncertainty of every model",
-            "Means over the parts. The interval score is the width plus a penalty for each miss, in "
-            "points; the Brier score is the squared error of the chance of worsening. Lower is better for "
+            "Means over the outcomes. The interval score is the width plus a penalty for each miss; "
+            "the Brier score is the squared error of the chance of worsening. Lower is better for "
             "both.",
             {"Coverage": ".1%", "Brier score": ".3f"},
             strong=[result.best],
@@ -252,7 +266,7 @@ def _subgroups(result: Evaluation) -> Section:
     chart = Chart(
         "subgroups",
         f"Error of {result.best} against the last score, by subgroup",
-        intervals(rows, "label", *_DIFFERENCE, "Difference in RMSE (points)", reference=0),
+        intervals(rows, "label", *_DIFFERENCE, f"Difference in RMSE ({result.cohort.outcomes.unit})", reference=0),
         "Left of the dashed line is better. Bars are 95% intervals, with no allowance for the many comparisons.",
     )
     return Section(
@@ -268,18 +282,18 @@ def _subgroups(result: Evaluation) -> Section:
 
 
 def _misses(result: Evaluation) -> Section:
-    rows = largest_misses(result.predictions, result.best, MISSES_A_PART)
+    rows = largest_misses(result.predictions, result.cohort.outcomes, result.best, MISSES_AN_OUTCOME)
     names = {"patient_id": "Patient", "outcome": "Score", "origin_month": "Origin (month)", "horizon": "Horizon"}
     names |= {"last": "Last", "mean": "Forecast", "observed": "Observed", "miss": "Miss"}
-    table = rows.assign(outcome=rows["outcome"].map(LABELS))[list(names)].rename(columns=names)
+    table = rows.assign(outcome=rows["outcome"].map(result.cohort.outcomes.labels))[list(names)].rename(columns=names)
     formats = dict.fromkeys(["Origin (month)", "Horizon", "Last", "Observed"], ".4g")
     return Section(
         "Largest misses",
         "This section names patients. A very large miss is often an entry error or a change of medication state.",
         Table(
             table,
-            f"The {MISSES_A_PART} largest misses of {result.best} in each part",
-            formats=formats | {"Forecast": ".1f", "Miss": "+.1f"},
+            f"The {MISSES_AN_OUTCOME} largest misses of {result.best} in each outcome",
+            formats=formats | {"Forecast": ".2f", "Miss": "+.2f"},
             searchable=True,
         ),
     )

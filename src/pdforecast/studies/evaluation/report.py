@@ -25,7 +25,7 @@ class EvaluationReport(Report, Evaluation):
             "calibration.csv": self.calibration,
             "subgroups.csv": self.subgroups,
             "characteristics.csv": self.characteristics,
-            "targets.csv": target_counts(self.predictions),
+            "targets.csv": target_counts(self.predictions, self.cohort.outcomes),
         }
 
     def page(self, ids: bool = False) -> Page:
@@ -65,5 +65,5 @@ def evaluate(data: CohortSource, options: EvaluationOptions) -> EvaluationReport
     months of it. The result has `verdict`, `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
     """
     cohort = as_cohort(data)
-    test = None if options.test is None else as_cohort(options.test, list(cohort.covariates))
+    test = None if options.test is None else as_cohort(options.test, list(cohort.covariates), cohort.outcomes)
     return EvaluationReport.of(evaluate_models(cohort, test, options))

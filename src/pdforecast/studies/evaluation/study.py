@@ -9,20 +9,22 @@ import pandas as pd
 
 from pdforecast.arrays import Ints
 from pdforecast.data.cohort import STATE_NAMES, Cohort
+from pdforecast.data.scales import PARTS
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, horizon_pairs, match_window, training_pairs
 from pdforecast.errors import InputError
-from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, outcome_values
+from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
 from pdforecast.forecasting.forecaster import LAST_SCORE, Forecaster
 from pdforecast.forecasting.options import ENSEMBLE, Question
+from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.forecasting.training import fit_forecasters, members_of, model_named, require_follow_up
 from pdforecast.parallel import run_all
 from pdforecast.prose import counted
 from pdforecast.studies.evaluation.characteristics import characteristics
 from pdforecast.studies.evaluation.options import EvaluationOptions
 from pdforecast.studies.evaluation.subgroups import subgroup_table, worsening_calibration
-from pdforecast.studies.metrics import compared_errors, overall
-from pdforecast.studies.omissions import unscored_horizons, unscored_parts, usual_gap
+from pdforecast.studies.metrics import ALL, compared_errors, overall
+from pdforecast.studies.omissions import unscored_horizons, unscored_outcomes, usual_gap
 
 DEFAULT_MODELS = (ENSEMBLE, *members_of(ENSEMBLE), "ridge")
 
@@ -36,7 +38,7 @@ class Evaluation:
     calibration: pd.DataFrame  # of `p_worse`
     subgroups: pd.DataFrame
     forecasters: tuple[Forecaster, ...]  # each model as fitted in the first fold, for its specification
-    omissions: tuple[str, ...]  # a sentence for each part or horizon that could not be scored in full
+    omissions: tuple[str, ...]  # a sentence for each outcome or horizon that could not be scored in full
     question: Question
     windows: dict[float, float]  # for each horizon, how many months a visit may lie from it
     folds: int
@@ -48,7 +50,7 @@ class Evaluation:
 
     @property
     def overall(self) -> pd.DataFrame:
-        """A row per model, averaged over parts and pooled over horizons, best first."""
+        """A row per model, averaged over outcomes and pooled over horizons, best first."""
         return overall(self.metrics).sort_values("rmse", kind="stable").set_index("model")
 
     @property
@@ -58,7 +60,7 @@ class Evaluation:
 
     @property
     def verdict(self) -> str:
-        return " ".join([self._comparison(), *self.omissions])
+        return " ".join([self._comparison(), *self._by_outcome(), *self.omissions])
 
     @property
     def patients(self) -> int:
@@ -69,8 +71,11 @@ class Evaluation:
         best, last = self.overall.loc[self.best], self.overall.loc[LAST_SCORE]
         coverage = f"Its {100 * self.question.level:g}% intervals held {best['coverage']:.0%} of the later scores."
         if self.best == LAST_SCORE:
-            return f"Carrying the last score forward gives an RMSE of {last['rmse']:.2f} points. {coverage}"
-        figures = f"RMSE {best['rmse']:.2f} against {last['rmse']:.2f} points"
+            return (
+                f"Carrying the last score forward gives an RMSE of {last['rmse']:.2f} "
+                f"{self.cohort.outcomes.unit}. {coverage}"
+            )
+        figures = f"RMSE {best['rmse']:.2f} against {last['rmse']:.2f} {self.cohort.outcomes.unit}"
         if self.patients < FEWEST_TO_CALIBRATE:  # resampling so few gives intervals that are far too narrow
             few = f"With {counted(self.patients, 'patient')} scored, no comparison or interval here can be trusted"
             return f"{few}: it takes {FEWEST_TO_CALIBRATE}. The {self.best} model has {figures} for the last score."
@@ -92,12 +97,26 @@ class Evaluation:
         tables = {name: characteristics(cohort) for name, cohort in cohorts.items()}
         return pd.concat(tables, names=["data"]).reset_index("data").reset_index(drop=True)
 
+    def _by_outcome(self) -> list[str]:
+        """An average over different scales is led by the widest, so each gets its own figures."""
+        outcomes = self.cohort.outcomes
+        if len(outcomes.separate) == 1 or set(outcomes.separate) <= set(PARTS) or self.best == LAST_SCORE:
+            return []
+        rmse = self.metrics[self.metrics["horizon"] == ALL].pivot(index="outcome", columns="model", values="rmse")
+        each = [
+            f"{outcome.label} {rmse.loc[name, self.best]:.2f} against {rmse.loc[name, LAST_SCORE]:.2f}"
+            for name, outcome in outcomes.separate.items()
+            if name in rmse.index
+        ]
+        return [f"That averages different scales. In their own units: {'; '.join(each)}."]
+
 
 def evaluate_models(cohort: Cohort, test: Cohort | None, options: EvaluationOptions) -> Evaluation:
     """Cross-validate by patient or, given `test`, fit on the cohort and score on that. `last` is always added."""
     asked = [options.models] if isinstance(options.models, str) else options.models
     names = list(dict.fromkeys(map(model_named, [*(asked or DEFAULT_MODELS), LAST_SCORE])))
     question, seed, scored = options.question, options.seed, test or cohort
+    thresholds_of(cohort.outcomes, question)
     folds, repeats = (1, 1) if test else (options.folds, options.repeats)
     targets, score = (
         _targets(scored, question, options.window),
@@ -109,7 +128,7 @@ def evaluate_models(cohort: Cohort, test: Cohort | None, options: EvaluationOpti
     else:
         results = run_all(partial(_score_fold, score, cohort), _plan_folds(cohort, folds, repeats, seed), "Folds")
     predictions = _gather([table for table, _ in results], names, folds)
-    metrics = compared_errors(predictions, question.level, seed)
+    metrics = compared_errors(predictions, question.level, seed, cohort.outcomes)
     subgroups = subgroup_table(predictions, scored, question.level, seed)
     for table in (metrics, subgroups):
         table["n"] //= repeats
@@ -121,7 +140,7 @@ def evaluate_models(cohort: Cohort, test: Cohort | None, options: EvaluationOpti
         worsening_calibration(predictions),
         subgroups,
         tuple(results[0][1]),
-        (*unscored_parts(predictions, targets), *unscored_horizons(predictions, question.horizons)),
+        (*unscored_outcomes(predictions, targets), *unscored_horizons(predictions, question.horizons)),
         question,
         {horizon: match_window(horizon, options.window) for horizon in question.horizons},
         folds,
@@ -183,13 +202,11 @@ def score_pairs(forecaster: Forecaster, cohort: Cohort, pairs: Pairs, question: 
         "state": pd.Categorical.from_codes(pairs.past.state, STATE_NAMES),
         "horizon": pairs.months_ahead.astype(question.horizon_type),
     }
-    tables = []
+    tables, thresholds = [], thresholds_of(forecaster.definitions, question)
     for outcome, prediction in forecaster.predict(pairs.past, pairs.months_ahead).items():
-        observed = outcome_values(pairs.later.scores, outcome)
-        worse = observed - prediction.last >= question.points[outcome] - 1e-9
-        columns = {"outcome": outcome, "observed": observed} | forecaster.summarise(prediction, outcome, question)
-        columns["worse"] = np.where(np.isnan(prediction.last), np.nan, worse)
-        columns["crps"] = prediction.distribution.crps(observed)
+        observed, threshold = pairs.later.score(prediction.outcome), thresholds[outcome]
+        columns = {"outcome": outcome, "observed": observed} | prediction.summary(question.level, threshold)
+        columns |= {"worse": prediction.worsened(observed, threshold), "crps": prediction.crps(observed)}
         tables.append(pd.DataFrame(origins | columns)[~np.isnan(observed)])
     return pd.concat(tables)
 
@@ -201,7 +218,9 @@ def _gather(tables: list[pd.DataFrame], names: list[str], folds: int) -> pd.Data
         if len(table)
     ]
     if not numbered:
-        raise InputError("The scored patients have no part that training saw. Use cohorts that record the same parts.")
+        raise InputError(
+            "The scored patients have no outcome that training saw. Use cohorts that record the same ones."
+        )
     rows = pd.concat(numbered, ignore_index=True)
     rows = rows.astype({"model": pd.CategoricalDtype(names), "patient_id": "category", "outcome": "category"})
     return rows.sort_values(["model", "repeat", "patient_id", "origin_month", "horizon", "outcome"], ignore_index=True)

@@ -1,32 +1,36 @@
 """Where forecasts hold and where they fail: by kind of patient, and by forecast risk."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import SOURCE, Cohort
-from pdforecast.scale import MOTOR, PARTS
+from pdforecast.data.outcomes import Outcomes
+from pdforecast.data.scales import MOTOR, main_outcome
 from pdforecast.studies.metrics import compared_errors, overall
 from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
 
 _HISTORY_BANDS = {"1 visit": 1, "2–3 visits": 3, "4–6 visits": 6, "7+ visits": np.inf}
-_SEVERITY_BANDS = {"0–6 (near normal)": 6, "7–20": 20, "21–32": 32, "33+": np.inf}
+_MOTOR_BANDS = {"0–6 (near normal)": 6, "7–20": 20, "21–32": 32, "33+": np.inf}
 _ORIGIN = ["patient_id", "origin_month"]
 
 
 def subgroup_table(predictions: pd.DataFrame, cohort: Cohort, level: float, seed: int) -> pd.DataFrame:
-    """Each model's metrics, averaged over parts and pooled over horizons, in each group of each grouping."""
-    rows = predictions[predictions["outcome"].isin(PARTS)].assign(horizon=0)
+    """Each model's metrics, averaged over outcomes and pooled over horizons, in each group of each grouping."""
+    rows = predictions[predictions["outcome"].isin(cohort.outcomes.separate)].assign(horizon=0)
     tables = [
-        _summary(members, level, seed).assign(grouping=grouping, group=_label(group), patients=patients)
+        _summary(members, level, seed, cohort.outcomes).assign(
+            grouping=grouping, group=_label(group), patients=patients
+        )
         for grouping, labels in _groupings(rows, cohort)
         for group, members in rows.groupby(labels, observed=True)
         if (patients := members["patient_id"].nunique()) >= SMALLEST_GROUP
     ]
     first = ["grouping", "group", "model", "patients"]
     if not tables:
-        return _summary(rows, level, seed).assign(grouping="", group="", patients=0).iloc[:0]
+        return _summary(rows, level, seed, cohort.outcomes).assign(grouping="", group="", patients=0).iloc[:0]
     return pd.concat(tables).set_index(first).reset_index()
 
 
@@ -43,15 +47,20 @@ def _label(group: str | float) -> str:
     return group if isinstance(group, str) else f"{group:g}"
 
 
-def _summary(rows: pd.DataFrame, level: float, seed: int) -> pd.DataFrame:
-    return overall(compared_errors(rows, level, seed)).drop(columns=["outcome", "horizon"])
+def _summary(rows: pd.DataFrame, level: float, seed: int, outcomes: Outcomes) -> pd.DataFrame:
+    return overall(compared_errors(rows, level, seed, outcomes)).drop(columns=["outcome", "horizon"])
 
 
 def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Series]]:
     yield "History", _band(rows["visits"], _HISTORY_BANDS)
-    motor = rows["last"].where(rows["outcome"] == PARTS[MOTOR])
-    severity = motor.groupby([rows[key] for key in _ORIGIN], observed=True).transform("max")
-    yield "Part III at the origin", _band(severity, _SEVERITY_BANDS)
+    main = main_outcome(cohort.outcomes.separate.values())
+    severity = (
+        rows["last"]
+        .where(rows["outcome"] == main.name)
+        .groupby([rows[key] for key in _ORIGIN], observed=True)
+        .transform("max")
+    )
+    yield f"{main.label} at the origin", _band(severity, _MOTOR_BANDS if main.name == MOTOR else _thirds(severity))
     yield ("Medication state", rows["state"].cat.rename_categories({"": "not recorded", "on": "ON", "off": "OFF"}))
     for column in ("diagnosis", "sex", SOURCE):
         if column in cohort.patients and 1 < cohort.patients[column].nunique() <= MOST_GROUPS:
@@ -60,3 +69,9 @@ def _groupings(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, pd.Ser
 
 def _band(values: pd.Series, bands: dict[str, float]) -> pd.Series:
     return pd.cut(values, [-np.inf, *bands.values()], labels=list(bands))
+
+
+def _thirds(values: pd.Series) -> dict[str, float]:
+    cuts = np.unique(values.quantile([1 / 3, 2 / 3], "lower").fillna(0).round(2)).tolist()
+    middle = {f"over {low:g} to {high:g}": high for low, high in pairwise(cuts)}
+    return {f"up to {cuts[0]:g}": cuts[0], **middle, f"over {cuts[-1]:g}": np.inf}

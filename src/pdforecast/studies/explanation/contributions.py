@@ -1,40 +1,47 @@
-"""What moved each forecast: exact Shapley values over groups of inputs, for any forecaster.
+"""What moved each forecast: Shapley values over groups of inputs, for any forecaster.
 
     forecast mean = reference + visit timing + Σ groups
 
-The reference patient has one visit, the training mean of each part, no recorded medication state, average
+The reference patient has one visit, the training mean of each outcome, no recorded medication state, average
 covariates and no sample. Visit timing is what changes when that patient is seen on the real patient's
-dates. Each group's share of the rest is its effect averaged over every order of putting the real groups in.
+dates. Each group's share of the rest is its effect averaged over the orders of putting the real groups in.
 Groups are swapped in the cohort itself, so every model sees a coherent history, whatever it derives from it.
 """
 
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from math import comb
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
-from pdforecast.arrays import Floats
+from pdforecast.arrays import Floats, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome
+from pdforecast.forecasting.calibration import channel
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.parallel import run_all
-from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
 
 REFERENCE, TIMING = "Reference", "Visit timing"
-HISTORIES = tuple(f"{LABELS[part]} history" for part in PARTS)
-MEDICATION, COVARIATES, ASSAYS = "Medication", "Covariates", "Assays"
+MEDICATION, ASSAYS = "Medication", "Assays"
+MOST_EXACT = 7  # groups; each doubles the work
+RANDOM_ORDERS = 6  # each also reversed
 
 
-def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float) -> pd.DataFrame:
+def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: Generator) -> pd.DataFrame:
     """From each last visit, a row per patient, outcome and group. `contribution` sums to `mean`."""
     groups = _groups(forecaster, cohort)
-    subsets = [[name for bit, name in enumerate(groups) if code >> bit & 1] for code in range(2 ** len(groups))]
+    coalitions, weights = shapley_weights(len(groups), rng)
+    subsets = [[name for bit, name in enumerate(groups) if code >> bit & 1] for code in coalitions]
     means = np.stack(run_all(partial(_mean_with, forecaster, cohort, horizon), subsets, "Explaining"))
     reference = _mean_with(forecaster, _first_visit_alone(cohort), horizon, [])
-    terms = np.stack([np.broadcast_to(reference, means[0].shape), means[0] - reference, *shapley(means)], axis=-1)
+    values = np.tensordot(weights, means - means[0], 1)
+    terms = np.stack([np.broadcast_to(reference, means[0].shape), means[0] - reference, *values], axis=-1)
     names = {"patient_id": cohort.patients.index, "outcome": forecaster.outcomes, "group": [REFERENCE, TIMING, *groups]}
     table = pd.MultiIndex.from_product(list(names.values()), names=list(names)).to_frame(index=False)
     table.insert(1, "origin_month", History.at_last_visits(cohort).month.repeat(terms[0].size))
@@ -42,52 +49,66 @@ def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float) -
     return table.assign(contribution=terms.ravel(), mean=means[-1].repeat(terms.shape[-1]))
 
 
-def shapley(worth: Floats) -> Floats:
-    """Each player's value, (players, ...), from the worth of every coalition, indexed by its bit mask."""
-    codes = np.arange(len(worth))
-    players = len(worth).bit_length() - 1
-    weights = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
-    lacking = [codes[codes >> player & 1 == 0] for player in range(players)]
-    return np.stack(
-        [
-            np.tensordot(weights[np.bitwise_count(others)], worth[others | 1 << player] - worth[others], 1)
-            for player, others in enumerate(lacking)
+def shapley_weights(players: int, rng: Generator) -> tuple[list[int], Floats]:
+    """Coalitions as sorted bit masks, and (players, coalitions) weights that turn their worth into each player's value.
+
+    Past `MOST_EXACT` players, only a sample of the orders is used. The values still add up exactly.
+    """
+    if players <= MOST_EXACT:
+        joins = [
+            (player, code, 1 / (players * comb(players - 1, code.bit_count())))
+            for code, player in product(range(2**players), range(players))
+            if not code >> player & 1
         ]
-    )
+    else:
+        orders = [rng.permutation(players).tolist() for _ in range(RANDOM_ORDERS)]
+        joins = [
+            (player, sum(1 << earlier for earlier in order[:place]), 0.5 / RANDOM_ORDERS)
+            for order in (*orders, *(order[::-1] for order in orders))
+            for place, player in enumerate(order)
+        ]
+    coalitions = sorted({0, *(code | 1 << player for player, code, _ in joins)})
+    weights = np.zeros((players, len(coalitions)))
+    for player, code, weight in joins:
+        weights[player, [coalitions.index(code), coalitions.index(code | 1 << player)]] += [-weight, weight]
+    return coalitions, weights
+
+
+def history_of(outcome: Outcome) -> str:
+    return f"{outcome.label} history"
+
+
+def reference_scores(forecaster: Forecaster) -> Floats:
+    """The training means. A score that is not forecast is left blank, as it was in nearly everyone."""
+    outcomes = forecaster.definitions
+    forecast = [bool(unnest(channel(outcome, None), forecaster.calibration)) for outcome in outcomes.scored]
+    return np.where(forecast, outcomes.from_steps(forecaster.support["typical"][None])[0], np.nan)
 
 
 def _groups(forecaster: Forecaster, cohort: Cohort) -> list[str]:
-    """Those in which anyone could differ from the reference. Each doubles the work."""
-    scored = np.isfinite(cohort.visits.scores).any(axis=0) | np.isfinite(_reference_scores(forecaster))
-    recorded = dict(zip(HISTORIES, scored, strict=True)) | {
-        MEDICATION: (cohort.visits.state != Medication.UNKNOWN).any(),
-        COVARIATES: cohort.covariates.notna().any(axis=None),
-        ASSAYS: len(cohort.assays) > 0,
-    }
-    return [name for name, present in recorded.items() if present]
-
-
-def _reference_scores(forecaster: Forecaster) -> Floats:
-    """The training means. A part that is not forecast is unscored, as it was in nearly everyone."""
-    return np.where(np.isin(PARTS, forecaster.outcomes), forecaster.support["typical"], np.nan)
+    """Those in which anyone could differ from the reference. A covariate is a group under its own name."""
+    scored = np.isfinite(cohort.visits.scores).any(axis=0) | np.isfinite(reference_scores(forecaster))
+    recorded = dict(zip(map(history_of, cohort.outcomes.scored), scored, strict=True))
+    recorded[MEDICATION] = (cohort.visits.state != Medication.UNKNOWN).any()
+    recorded |= cohort.covariates_at(cohort.visits, forecaster.covariates).notna().any().to_dict()
+    return [name for name, present in (recorded | {ASSAYS: len(cohort.assays)}).items() if present]
 
 
 def _mean_with(forecaster: Forecaster, cohort: Cohort, horizon: float, kept: Collection[str]) -> Floats:
     """(patients, outcomes) forecast means, with every group but those `kept` set to the reference."""
-    past = History.at_last_visits(_blend(cohort, _reference_scores(forecaster), kept))
+    past = History.at_last_visits(_blend(cohort, reference_scores(forecaster), kept))
     predictions = forecaster.predict(past, np.full(len(past), float(horizon)))
-    return np.column_stack([predictions[outcome].mean for outcome in forecaster.outcomes])
+    return np.column_stack([prediction.mean for prediction in predictions.values()])
 
 
 def _blend(cohort: Cohort, typical: Floats, kept: Collection[str]) -> Cohort:
     visits = cohort.visits
     blended = replace(
         visits,
-        scores=np.where([name in kept for name in HISTORIES], visits.scores, typical),
+        scores=np.where([history_of(outcome) in kept for outcome in cohort.outcomes.scored], visits.scores, typical),
         state=np.where(MEDICATION in kept, visits.state, Medication.UNKNOWN).astype(visits.state.dtype),
-        on_score=np.where(MEDICATION in kept and HISTORIES[MOTOR] in kept, visits.on_score, np.nan),
     )
-    cohort = replace(cohort, visits=blended, patients=cohort.patients if COVARIATES in kept else cohort.patients[[]])
+    cohort = replace(cohort, visits=blended, patients=cohort.patients.filter(list(kept)))
     return cohort if ASSAYS in kept else cohort.without_assays()
 
 

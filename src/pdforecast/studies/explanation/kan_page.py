@@ -3,12 +3,12 @@
 import altair as alt
 import pandas as pd
 
+from pdforecast.data.outcomes import Outcome, unit_of
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.pages.blocks import Chart, Section
 from pdforecast.pages.charts import View, heat_map, lines, panels
 from pdforecast.pages.theme import RULE
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS, PARTS
 from pdforecast.studies.explanation.kan_reading import DIRECT, KanReading
 from pdforecast.studies.explanation.network import MOST_EDGES, network_diagram
 
@@ -18,12 +18,6 @@ FEW_VALUES = 4
 STRAIGHT = 0.25  # points
 _PANEL_HEIGHT, _DENSITY_HEIGHT = 160, 22
 _DENSITY = "Grey bars show where the data lies; a curve is least certain where they are low."
-_ROLES = {
-    "kan": (
-        "The network forecasts each part's change from its decayed mean, an average that favours recent "
-        "visits. The decayed means therefore look weak here, though they lead the overall effects above."
-    )
-}
 
 
 def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
@@ -34,7 +28,7 @@ def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
         Section(
             "Inside the network",
             _structure(kan),
-            _ROLES.get(kan.member.name),
+            getattr(kan.member.model, "output", None),
             _diagram(kan),
             _direct_links(kan),
             *_edge_charts(kan),
@@ -45,8 +39,8 @@ def kan_sections(kan: KanReading, forecaster: Forecaster) -> list[Section]:
 def _role(kan: KanReading, forecaster: Forecaster) -> str | None:
     if len(forecaster.members) == 1:
         return None
-    weights = zip(PARTS, kan.member.weights, strict=True)
-    shares = listing(f"{weight:.0%} for {LABELS[part]}" for part, weight in weights if part in forecaster.outcomes)
+    weights = zip(forecaster.definitions.scored, kan.member.weights, strict=True)
+    shares = listing(f"{weight:.0%} for {outcome.label}" for outcome, weight in weights if outcome in kan.outcomes)
     return (
         f"The {forecaster.name} includes a Kolmogorov-Arnold network (KAN), with a weight of {shares}. This "
         "section and the next describe that member alone, before its weight is applied."
@@ -68,16 +62,20 @@ def _bends(kan: KanReading) -> str:
     most = kan.effects.loc[kan.effects["bend"].idxmax()]
     if most["bend"] < STRAIGHT:
         return (
-            f"The curves are close to straight: none typically strays {STRAIGHT:g} points from a line. "
+            f"The curves are close to straight: none typically strays {STRAIGHT:g} {unit_of(kan.outcomes)} "
+            "from a line. "
             "That does not show that the true effects are straight, since training shrinks weak bends away."
         )
-    return f"The curve of {most['input']} bends most, typically {most['bend']:.1f} points from a straight line."
+    return (
+        f"The curve of {most['input']} bends most, typically {most['bend']:.1f} {unit_of(kan.outcomes)} from a "
+        "straight line."
+    )
 
 
 def _effects(kan: KanReading) -> Chart:
     inputs = kan.effects.groupby("input", sort=False)
     views = {
-        name: _effect(rows)
+        name: _effect(rows, kan.outcomes)
         for rank, (name, rows) in enumerate(inputs)
         if rank < MOST_EFFECTS or rows["bend"].iloc[0] >= STRAIGHT
     }
@@ -91,9 +89,11 @@ def _effects(kan: KanReading) -> Chart:
     )
 
 
-def _effect(rows: pd.DataFrame) -> View:
-    curves = rows.filter(["value", *PARTS]).rename(columns=LABELS).melt("value", None, "part", "effect")
-    return _curves(curves, "effect", "Effect (points)", rows, colour="part")
+def _effect(rows: pd.DataFrame, outcomes: list[Outcome]) -> View:
+    curves = pd.concat(
+        pd.DataFrame({"value": rows["value"], "outcome": each.label, "effect": rows[each.name]}) for each in outcomes
+    )
+    return _curves(curves, "effect", f"Effect ({unit_of(outcomes)})", rows, colour="outcome")
 
 
 def _curves(table: pd.DataFrame, y: str, title: str, rows: pd.DataFrame, colour: str | None = None) -> View:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from pdforecast.arrays import Floats, Params, unnest
 from pdforecast.data.history import History
+from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.features.lags import Input
 from pdforecast.forecasting.forecaster import Forecaster, Member
-from pdforecast.scale import LABELS, PARTS
 
 DIRECT = "direct"
 """The `layer` of the straight links from inputs to outputs."""
@@ -30,14 +30,15 @@ class Readable(Protocol):
     def inputs(self, params: Params, past: History, months_ahead: Floats) -> Floats: ...
     def encode(self, params: Params, raw: Floats) -> Floats: ...
     def from_inputs(self, params: Params, raw: Floats) -> Floats: ...
-    def describe(self, params: Params) -> list[Input]: ...
+    def describe(self, params: Params, outcomes: Outcomes) -> list[Input]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class KanReading:
     member: Member
+    outcomes: list[Outcome]  # whose effects are read
     nodes: list[list[str]]  # the names in each layer, from inputs to outputs
-    effects: pd.DataFrame  # a row per input and value, most important input first; a column of points per part
+    effects: pd.DataFrame  # a row per input and value, most important input first; a column per outcome, in its units
     edges: pd.DataFrame  # a row per edge, with its importance
     edge_curves: pd.DataFrame  # in each spline layer, the main edge of each of the main nodes
 
@@ -46,14 +47,18 @@ def readable_member(forecaster: Forecaster) -> Member | None:
     return next((member for member in forecaster.members if isinstance(member.model, Readable)), None)
 
 
-def read_kan(member: Member, past: History, months_ahead: Floats, parts: Sequence[str]) -> KanReading:
-    """The curves of `member` over the inputs of these forecasts, which should come in random order."""
-    model = cast(Readable, member.model)
-    raw, inputs = model.inputs(member.params, past, months_ahead), model.describe(member.params)
-    effects = _effect_table(partial(model.from_inputs, member.params), raw, inputs, parts)
-    network = _Network(unnest("network", member.params), partial(model.encode, member.params), raw, inputs)
-    edges = network.edge_table(np.isin(PARTS, parts) / len(parts))
-    return KanReading(member, network.nodes, effects, edges, network.curve_table(edges))
+def read_kan(
+    member: Member, past: History, months_ahead: Floats, outcomes: Outcomes, names: Sequence[str]
+) -> KanReading:
+    """The curves of `member` for the scores behind those outcomes, over these forecasts in random order."""
+    model, params = cast(Readable, member.model), member.params
+    raw, inputs = model.inputs(params, past.in_steps(outcomes), months_ahead), model.describe(params, outcomes)
+    columns = sorted({column for name in names for column in outcomes.columns(outcomes[name])})
+    shown = [outcomes.scored[column] for column in columns]
+    effects = _effect_table(lambda rows: model.from_inputs(params, rows)[:, columns], raw, inputs, shown)
+    network = _Network(unnest("network", params), partial(model.encode, params), raw, inputs, outcomes)
+    edges = network.edge_table(np.isin(range(len(outcomes.scored)), columns) / len(columns))
+    return KanReading(member, shown, network.nodes, effects, edges, network.curve_table(edges))
 
 
 def accumulated_effect(predict: Callable[[Floats], Floats], raw: Floats, column: int, knots: Floats) -> Floats:
@@ -96,21 +101,28 @@ def _with_column(rows: Floats, column: int, values: Floats) -> Floats:
 
 
 def _effect_table(
-    predict: Callable[[Floats], Floats], raw: Floats, inputs: list[Input], parts: Sequence[str]
+    predict: Callable[[Floats], Floats], raw: Floats, inputs: list[Input], outcomes: list[Outcome]
 ) -> pd.DataFrame:
-    """Importance is an effect's spread as a share of the forecasts' spread, averaged over the parts."""
-    spread = pd.Series(predict(raw).std(axis=0), PARTS)[list(parts)].clip(lower=1e-6)
-    tables = []
+    """Importance is an effect's spread as a share of the forecasts' spread, averaged over the outcomes."""
+    spread, names = predict(raw).std(axis=0).clip(min=1e-6), [outcome.name for outcome in outcomes]
+    strides, tables = np.array([outcome.stride for outcome in outcomes]), []
     for column, described in enumerate(inputs):
         knots, shares = where_data_lies(raw[:, column])
         if len(knots) > 1:
-            curves = pd.DataFrame(accumulated_effect(predict, raw, column, knots), columns=PARTS)[list(parts)]
-            importance = (np.sqrt(shares @ curves**2) / spread).mean()
-            keys = {"input": described.label, "unit": described.unit, "importance": importance}
-            keys["bend"] = _bend(knots, shares, curves.to_numpy())
-            tables.append(pd.DataFrame(keys | {"value": knots, "share": shares}).join(curves))
+            curves = accumulated_effect(predict, raw, column, knots)
+            keys = {
+                "input": described.label,
+                "unit": described.unit,
+                "importance": np.mean(np.sqrt(shares @ curves**2) / spread),
+            }
+            keys |= {
+                "bend": _bend(knots, shares, curves * strides),
+                "value": described.in_own_units(knots),
+                "share": shares,
+            }
+            tables.append(pd.DataFrame(keys | dict(zip(names, (curves * strides).T, strict=True))).sort_values("value"))
     if not tables:
-        return pd.DataFrame(columns=["input", "unit", "importance", "bend", "value", "share", *parts])
+        return pd.DataFrame(columns=["input", "unit", "importance", "bend", "value", "share", *names])
     return pd.concat(tables).sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -123,18 +135,20 @@ def _bend(knots: Floats, shares: Floats, curves: Floats) -> float:
 class _Network:
     """A network with the values that its nodes take in the data."""
 
-    def __init__(self, params: Params, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input]) -> None:
+    def __init__(
+        self, params: Params, encode: Callable[[Floats], Floats], raw: Floats, inputs: list[Input], outcomes: Outcomes
+    ) -> None:
         from pdforecast.engines import kan  # Numba loads only for a model that has a KAN
 
         self.edge_values, self.skip = partial(kan.edge_values, params), kan.skip_weights(params)
-        self.encode, self.raw, self.units = encode, raw, [each.unit for each in inputs]
+        self.encode, self.raw, self.inputs = encode, raw, inputs
         self.activations = kan.layer_inputs(params, encode(raw))
         self.spline_layers = len(self.activations) - ("head" in params)
         hidden = [
             [f"{letter}{number + 1}" for number in range(values.shape[1])]
             for letter, values in zip(ascii_uppercase, self.activations[1:], strict=False)
         ]
-        self.nodes = [[each.label for each in inputs], *hidden, [LABELS[part] for part in PARTS]]
+        self.nodes = [[each.label for each in inputs], *hidden, [outcome.label for outcome in outcomes.scored]]
 
     def edge_table(self, at_outputs: Floats) -> pd.DataFrame:
         """Importance flows back from the outputs. A node splits it by how much each edge varies."""
@@ -172,8 +186,15 @@ class _Network:
                 along = _with_column(rows[[0] * len(knots)], source, knots)
                 output = self.edge_values(layer, along if layer else self.encode(along))[:, source, target]
                 ends = {"source": self.nodes[layer][source], "target": self.nodes[layer + 1][target]}
-                keys = {"layer": str(layer + 1), **ends, "unit": "" if layer else self.units[source]}
-                yield pd.DataFrame(keys | {"value": knots, "share": shares, "output": output})
+                keys = {"layer": str(layer + 1), **ends, "unit": "" if layer else self.inputs[source].unit}
+                yield pd.DataFrame(
+                    keys
+                    | {
+                        "value": knots if layer else self.inputs[source].in_own_units(knots),
+                        "share": shares,
+                        "output": output,
+                    }
+                )
 
 
 def _split(amounts: Floats, sizes: Floats) -> Floats:

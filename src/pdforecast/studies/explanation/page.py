@@ -4,14 +4,14 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from pdforecast.data.outcomes import Outcome
 from pdforecast.pages.blocks import Chart, Facts, Section, Table
 from pdforecast.pages.charts import ROW_HEIGHT, View, bars, layered, panels
 from pdforecast.pages.page import Page
 from pdforecast.pages.theme import BLUE, GREY, INK, VERMILION
-from pdforecast.pages.wording import by_part, model_facts, number, provenance
+from pdforecast.pages.wording import by_outcome, model_facts, number, provenance
 from pdforecast.prose import counted, listing
-from pdforecast.scale import LABELS, PARTS
-from pdforecast.studies.explanation.contributions import REFERENCE
+from pdforecast.studies.explanation.contributions import MOST_EXACT, RANDOM_ORDERS, REFERENCE, reference_scores
 from pdforecast.studies.explanation.kan_page import kan_sections
 from pdforecast.studies.explanation.study import Explanation
 
@@ -32,8 +32,10 @@ def explanation_page(result: Explanation) -> Page:
 
 def _importance(result: Explanation) -> Section:
     views = {
-        f"Forecasts of {part}": bars(rows, "group", "importance", "Mean contribution, either way (points)")
-        for part, rows in by_part(result.importance).items()
+        f"Forecasts of {outcome.label}": bars(
+            rows, "group", "importance", f"Mean contribution, either way ({outcome.unit})"
+        )
+        for outcome, rows in by_outcome(result.importance, result.forecaster.definitions).items()
     }
     explained, everyone = result.contributions["patient_id"].nunique(), len(result.cohort.patients)
     among = counted(explained, "patient") + (f", drawn at random from {everyone:,}" if explained < everyone else "")
@@ -41,20 +43,24 @@ def _importance(result: Explanation) -> Section:
         "Importance by group of inputs",
         "A group is important if it moves many forecasts far from the reference patient's. That describes "
         "the model, not the disease: it is no evidence of cause, nor that the group makes forecasts more "
-        "accurate.",
+        "accurate. A dose's contribution is not what changing the dose would do.",
         Chart(
             "importance",
             f"How far each group moves the {result.horizon:g}-month forecast",
             panels(views, labels=_LABEL_ROOM),
-            f"Forecasts from the last visit of {among}. Each part has its own axis.",
+            f"Forecasts from the last visit of {among}. Each outcome has its own axis.",
         ),
     )
 
 
 def _patient(result: Explanation) -> Section:
     rows = result.contributions[result.contributions["patient_id"] == result.patient]
-    views = {part: _waterfall(terms) for part, terms in by_part(rows).items()}
-    table = rows.pivot_table("contribution", "group", "outcome", sort=False).rename(columns=LABELS)
+    views = {
+        each.label: _waterfall(terms, each) for each, terms in by_outcome(rows, result.forecaster.definitions).items()
+    }
+    table = rows.pivot_table("contribution", "group", "outcome", sort=False).rename(
+        columns=result.forecaster.definitions.labels
+    )
     table.loc[FORECAST] = table.sum()
     cells = table.map(number, spec="+.2f")
     cells.loc[[REFERENCE, FORECAST]] = table.loc[[REFERENCE, FORECAST]].map(number)
@@ -67,24 +73,30 @@ def _patient(result: Explanation) -> Section:
             "contributions",
             "From the reference to this patient's forecast",
             panels(views, labels=_LABEL_ROOM),
-            "Orange steps raise the forecast, which is worse, and blue ones lower it.",
+            "Orange steps make the forecast worse, and blue ones better.",
         ),
-        Table(cells.rename_axis("Group").reset_index(), "Contributions (points)", strong=[FORECAST]),
+        Table(
+            cells.rename_axis("Group").reset_index(), "Contributions, in each outcome's own units", strong=[FORECAST]
+        ),
     )
 
 
-def _waterfall(terms: pd.DataFrame) -> View:
-    steps = terms["contribution"].to_numpy()
+def _waterfall(terms: pd.DataFrame, outcome: Outcome) -> View:
+    steps, spec = terms["contribution"].to_numpy(), f".{outcome.decimals}f"
     reached = steps.cumsum()
     data = pd.DataFrame({"label": [*terms["group"], FORECAST], "end": [*reached, reached[-1]]})
     data["start"] = [reached[0], *reached]
     data["right"] = np.maximum(data["start"], data["end"])
-    data["text"] = [number(steps[0], ".1f"), *(number(step, "+.1f") for step in steps[1:]), number(reached[-1], ".1f")]
+    data["text"] = [
+        number(steps[0], spec),
+        *(number(step, f"+{spec}") for step in steps[1:]),
+        number(reached[-1], spec),
+    ]
     data["next"] = data["label"].shift(-1)
     data["level"] = data["label"].isin([REFERENCE, FORECAST])
     base = alt.Chart(data).encode(y=alt.Y("label:N", scale=alt.Scale(domain=data["label"].tolist()), title=None))
-    x = alt.X("end:Q", title="Forecast (points)", scale=alt.Scale(zero=False, padding=30, nice=False))
-    sign = alt.condition("datum.end > datum.start", alt.value(VERMILION), alt.value(BLUE))
+    x = alt.X("end:Q", title=f"Forecast ({outcome.unit})", scale=alt.Scale(zero=False, padding=30, nice=False))
+    sign = alt.condition(f"(datum.end - datum.start) * {outcome.sign} > 0", alt.value(VERMILION), alt.value(BLUE))
     joins = base.transform_filter("datum.next").mark_rule(color=GREY).encode(x=x, y2="next:N")
     return layered(
         joins,
@@ -96,8 +108,8 @@ def _waterfall(terms: pd.DataFrame) -> View:
 
 
 def _methods(result: Explanation) -> Section:
-    typical = zip(PARTS, result.forecaster.support["typical"], strict=True)
-    scores = listing(f"{LABELS[part]} {mean:.1f}" for part, mean in typical if part in result.forecaster.outcomes)
+    typical = zip(result.forecaster.definitions.scored, reference_scores(result.forecaster), strict=True)
+    scores = listing(f"{each.label} {mean:.{each.decimals}f}" for each, mean in typical if not np.isnan(mean))
     facts = {
         "Reference patient": (
             f"One visit, with the training means ({scores}), no recorded medication state, average "
@@ -105,8 +117,10 @@ def _methods(result: Explanation) -> Section:
         ),
         "Contributions": (
             "Visit timing is the change when the reference patient is seen on the real patient's dates. "
-            "The other groups get exact Shapley values: the model is run with every combination of real "
-            "and reference groups, and each group's effect is averaged over every order of adding them."
+            "The other groups get Shapley values: the model is run on mixtures of real and reference groups, and "
+            "each group's effect is averaged over the orders of adding them: all orders for up to "
+            f"{MOST_EXACT} groups, "
+            f"and {2 * RANDOM_ORDERS} random ones for more."
         ),
         **({} if result.kan else {"Curves": "This model has no KAN, so it has no learnt curves to draw."}),
         "Seed": str(result.seed),

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pdforecast.forecasting.forecaster import Forecaster, load
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.loading import load
 from pdforecast.options import SEED
 from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
-from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.readers import CohortSource
 from pdforecast.studies.explanation.options import ExplanationOptions
 from pdforecast.studies.explanation.study import Explanation, explain_model
 from pdforecast.studies.report import Report
@@ -52,5 +53,5 @@ def explain(
     """
     forecaster, file = (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
     options = ExplanationOptions(None if patient is None else str(patient), horizon, seed)
-    result = explain_model(forecaster, as_cohort(data, forecaster.covariates), options)
+    result = explain_model(forecaster, forecaster.read(data), options)
     return replace(ExplanationReport.of(result), model_file=file)

@@ -9,18 +9,18 @@ from numpy.random import Generator
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.lookup import patient_row
+from pdforecast.data.outcomes import Outcome
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import training_pairs
-from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.forecaster import Forecaster, leading_outcome
 from pdforecast.forecasting.options import checked_horizons
-from pdforecast.scale import LABELS, MOTOR, PARTS
-from pdforecast.studies.explanation.contributions import ASSAYS, REFERENCE, contribution_table
+from pdforecast.studies.explanation.contributions import ASSAYS, MEDICATION, REFERENCE, TIMING, contribution_table
 from pdforecast.studies.explanation.kan_reading import KanReading, read_kan, readable_member
 from pdforecast.studies.explanation.options import ExplanationOptions
 
-MOST_PATIENTS = 1_000  # each is forecast up to 128 times
+MOST_PATIENTS = 1_000  # each is forecast over 100 times
 MOST_FORECASTS = 3_000  # over which a KAN's curves are read
-NEGLIGIBLE = 0.005  # points
+NEGLIGIBLE = 0.005  # steps of the outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,42 +36,39 @@ class Explanation:
 
     @property
     def verdict(self) -> str:
-        outcome = main_outcome(self.forecaster, self.cohort)
+        outcome = leading_outcome(self.forecaster, self.cohort)
         return " ".join([self._of_cohort(outcome), *([self._of_patient(outcome)] if self.patient else [])])
 
-    def _of_cohort(self, outcome: str) -> str:
-        rows = self.importance[self.importance["outcome"] == outcome]
+    def _of_cohort(self, outcome: Outcome) -> str:
+        rows = self.importance[self.importance["outcome"] == outcome.name]
         (first, most), (second, less) = rows[["group", "importance"]].to_numpy()[:2]
-        if most < NEGLIGIBLE:
-            return f"The {self.forecaster.name} model forecasts the same {LABELS[outcome]} for everyone."
+        negligible, places = NEGLIGIBLE * abs(outcome.stride), outcome.decimals
+        if most < negligible:
+            return f"The {self.forecaster.name} model forecasts the same {outcome.label} for everyone."
         rest = (
-            f"The next largest move, from {_in_prose(second)}, is {less:.1f}."
-            if less >= NEGLIGIBLE
+            f"The next largest move, from {_in_prose(second)}, is {less:.{places}f}."
+            if less >= negligible
             else "Nothing else moves them."
         )
         assays = self.importance.loc[self.importance["group"] == ASSAYS, "importance"]
-        unused = " The assays play no part." if len(assays) and assays.max() < NEGLIGIBLE <= less else ""
+        unused = " The assays play no part." if len(assays) and assays.max() < negligible <= less else ""
         return (
-            f"The {self.forecaster.name} model's {self.horizon:g}-month forecasts of {LABELS[outcome]} rest "
-            f"most on {_in_prose(first)}, which moves them by {most:.1f} points on average. {rest}{unused}"
+            f"The {self.forecaster.name} model's {self.horizon:g}-month forecasts of {outcome.label} rest "
+            f"most on {_in_prose(first)}, which moves them by {most:.{places}f} {outcome.unit} on average. "
+            f"{rest}{unused}"
         )
 
-    def _of_patient(self, outcome: str) -> str:
+    def _of_patient(self, outcome: Outcome) -> str:
         rows = self.contributions
-        terms = rows[(rows["patient_id"] == self.patient) & (rows["outcome"] == outcome)]
+        terms = rows[(rows["patient_id"] == self.patient) & (rows["outcome"] == outcome.name)]
         moves = terms.set_index("group")["contribution"]
         largest = moves.drop(REFERENCE).abs().idxmax()
         return (
-            f"For patient {self.patient} the forecast is {moves.sum():.1f}, against {moves[REFERENCE]:.1f} "
-            f"for the reference patient; the largest move is {moves[largest]:+.1f}, from "
+            f"For patient {self.patient} the forecast is {moves.sum():.{outcome.decimals}f}, against "
+            f"{moves[REFERENCE]:.{outcome.decimals}f} "
+            f"for the reference patient; the largest move is {moves[largest]:+.{outcome.decimals}f}, from "
             f"{_in_prose(largest)}."
         )
-
-
-def main_outcome(forecaster: Forecaster, cohort: Cohort) -> str:
-    """The outcome to speak of first: a part that these patients were scored on, and part III if it can be."""
-    scored = np.compress(np.isfinite(cohort.visits.scores).any(axis=0), PARTS)
-    return max(forecaster.outcomes, key=lambda outcome: (outcome in scored, outcome == PARTS[MOTOR]))
 
 
 def explain_model(forecaster: Forecaster, cohort: Cohort, options: ExplanationOptions) -> Explanation:
@@ -79,7 +76,9 @@ def explain_model(forecaster: Forecaster, cohort: Cohort, options: ExplanationOp
     (months,), seed = checked_horizons(options.horizon), options.seed
     row = None if options.patient is None else patient_row(cohort, options.patient)
     sample = _sample(cohort, row, random_stream(seed, "explained patients"))
-    contributions = contribution_table(forecaster, sample, int(months) if months.is_integer() else months)
+    contributions = contribution_table(
+        forecaster, sample, int(months) if months.is_integer() else months, random_stream(seed, "orders")
+    )
     kan = _read_any_kan(forecaster, sample, months, random_stream(seed, "explained forecasts"))
     name = None if row is None else cohort.patients.index[row]
     return Explanation(cohort, forecaster, months, name, contributions, _importance(contributions), kan, seed)
@@ -107,9 +106,8 @@ def _read_any_kan(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: G
     past = pairs.past if len(pairs) else History.at_last_visits(cohort)
     months_ahead = pairs.months_ahead if len(pairs) else np.full(len(past), horizon)
     rows = rng.permutation(len(past))[:MOST_FORECASTS]
-    parts = [part for part in PARTS if part in forecaster.outcomes]
-    return read_kan(member, past.take(rows), months_ahead[rows], parts)
+    return read_kan(member, past.take(rows), months_ahead[rows], forecaster.definitions, forecaster.outcomes)
 
 
 def _in_prose(group: str) -> str:
-    return group if group.startswith("Part") else group.lower()
+    return group.lower() if group in (TIMING, MEDICATION, ASSAYS) else group

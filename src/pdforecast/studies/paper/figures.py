@@ -3,11 +3,11 @@
 import altair as alt
 import pandas as pd
 
+from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.pages.blocks import Chart
 from pdforecast.pages.charts import View, guides, heat_map, layered, lines, panels, predicted_against_observed
 from pdforecast.pages.theme import BLUE, GREY, MUTED, SEQUENTIAL
 from pdforecast.pages.wording import number
-from pdforecast.scale import LABELS, PARTS
 from pdforecast.studies.metrics import ALL
 from pdforecast.studies.paper import published
 from pdforecast.studies.paper.published import KAN, LSTM
@@ -20,7 +20,7 @@ _BOX_STEP = 52
 
 
 def correlations(selection: Selection) -> Chart | None:
-    matrix, (first, second) = selection.correlations, (LABELS[part] for part in PARTS[:2])
+    matrix, (first, second) = selection.correlations, (USUAL.labels[part] for part in PARTS[:2])
     if matrix.empty:
         return None
     ours = matrix.reindex(index=[first], columns=[second]).iloc[0, 0]
@@ -78,8 +78,8 @@ def agreement(study: Reproduction) -> Chart:
     metrics = study.metrics[(study.metrics["model"] == KAN) & (study.metrics["horizon"] == ALL)]
     smape, predictions = metrics.set_index("outcome")["smape"], study.predictions
     views = {
-        f"{LABELS[part]}, SMAPE {smape[part]:.1f}": predicted_against_observed(
-            rows["mean"].to_numpy(), rows["observed"].to_numpy()
+        f"{USUAL.labels[part]}, SMAPE {smape[part]:.1f}": predicted_against_observed(
+            rows["mean"].to_numpy(), rows["observed"].to_numpy(), "points"
         )
         for part, rows in predictions[predictions["model"] == KAN].groupby("outcome", observed=True)
     }

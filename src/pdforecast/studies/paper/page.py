@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pdforecast.data.scales import USUAL
 from pdforecast.engines.recurrent.packing import STEPS
 from pdforecast.engines.recurrent.training import LANES, MOST_BATCHES
 from pdforecast.features.examples import HELD_OUT_SHARE
@@ -10,7 +11,6 @@ from pdforecast.pages.charts import intervals
 from pdforecast.pages.page import Page
 from pdforecast.pages.wording import interval_cells, provenance
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS
 from pdforecast.studies.metrics import ALL, AVERAGE, RESAMPLES
 from pdforecast.studies.paper import figures, published
 from pdforecast.studies.paper.figures import SHORT_NAMES
@@ -150,7 +150,7 @@ def _beside_published(rows: pd.DataFrame, heading: str, names: dict[str, str]) -
 def _by_part(study: Reproduction, model: str, number: int) -> Table:
     rows = study.metrics[(study.metrics["model"] == model) & (study.metrics["horizon"] == ALL)].set_index("outcome")
     rows = rows.loc[[*rows.index.drop(AVERAGE), AVERAGE]]
-    table = _beside_published(rows, "Part", LABELS | {AVERAGE: "Average"})
+    table = _beside_published(rows, "Part", USUAL.labels | {AVERAGE: "Average"})
     return Table(table, f"Table {number}. Errors of the {SHORT_NAMES[model]}", formats=_FORMATS, strong=["Average"])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.scale import PARTS
+from pdforecast.data.scales import PARTS
 from pdforecast.studies.metrics import AVERAGE
 
 KAN, LSTM = "paper-kan", "paper-lstm"

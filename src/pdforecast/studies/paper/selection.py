@@ -9,9 +9,10 @@ from scipy.ndimage import gaussian_filter1d
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.models.paper.inputs import NUMERIC_INPUTS, numeric_inputs
 from pdforecast.models.paper.peptides import CHOSEN, rank_peptides, scored_samples
-from pdforecast.scale import LABELS, PARTS, Medication
 from pdforecast.studies.profile.columns import treatments
 
 
@@ -34,7 +35,7 @@ def describe_selection(cohort: Cohort, chosen_in_folds: list[str]) -> Selection:
 def _correlations(cohort: Cohort, peptides: list[str]) -> pd.DataFrame:
     """Pearson's, each over the visits that have both values. A peptide is 1 if present and 0 if absent."""
     visits, samples = cohort.visits, scored_samples(cohort)
-    table = pd.DataFrame(visits.scores, columns=[LABELS[part] for part in PARTS])
+    table = pd.DataFrame(visits.scores, columns=[USUAL.labels[part] for part in PARTS])
     table["Visit month"] = visits.month
     table["On"], table["Off"] = visits.state == Medication.ON, visits.state == Medication.OFF
     for number, name in enumerate(peptides, 1):

@@ -11,17 +11,18 @@ import pandas as pd
 
 from pdforecast.arrays import Floats, Ints, Params, unnest
 from pdforecast.data.cohort import SOURCE, Cohort
+from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.data.splits import assign_folds, random_stream
 from pdforecast.data.targets import Pairs, horizon_pairs
 from pdforecast.errors import InputError
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE
 from pdforecast.forecasting.forecaster import LAST_SCORE
 from pdforecast.forecasting.options import LEVEL, Question
+from pdforecast.forecasting.training import require_four_parts
 from pdforecast.models import build_model
 from pdforecast.models.paper.peptides import chosen_peptides
 from pdforecast.parallel import run_all
 from pdforecast.prose import counted, listing
-from pdforecast.scale import LABELS, MAXIMA, PARTS
 from pdforecast.studies.metrics import ALL, KEYS, compare_rmse, compared_errors, error_table, overall
 from pdforecast.studies.omissions import unscored_horizons, usual_gap
 from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
@@ -73,7 +74,7 @@ class Reproduction:
     def _cautions(self) -> Iterator[str]:
         if self.max_epochs < MOST_EPOCHS and (self.training["epochs"] == self.max_epochs).any():
             yield f"Training was cut short at {counted(self.max_epochs, 'epoch')}, so the networks had no fair test."
-        scored = [LABELS[part] for part in PARTS if (self.predictions["outcome"] == part).any()]
+        scored = [USUAL.labels[part] for part in PARTS if (self.predictions["outcome"] == part).any()]
         if len(scored) < len(PARTS):
             yield f"Averages here are of {listing(scored)} alone, and the paper's are of all four parts."
 
@@ -89,6 +90,7 @@ class _Fit(NamedTuple):
 def reproduce_paper(cohort: Cohort, options: PaperOptions) -> Reproduction:
     """Each patient is scored once, by models that never saw them."""
     question, folds, max_epochs, seed = Question(options.horizons), options.folds, options.max_epochs, options.seed
+    require_four_parts(cohort, "This study")
     pairs = horizon_pairs(cohort, question.horizons)
     _check(cohort, pairs, question)
     fold = assign_folds(cohort, folds, random_stream(seed, "folds", 0))
@@ -131,7 +133,7 @@ def _fit(cohort: Cohort, pairs: Pairs, fold: Ints, max_epochs: int, seed: int, t
     params = model.fit(cohort.select(fold != number), random_stream(seed, name, number))
     seconds, unseen = time.perf_counter() - start, pairs.take(fold[pairs.past.patient] == number)
     forecasts = model.predict(params, unseen.past, unseen.months_ahead) if len(unseen) else unseen.later.scores
-    return _Fit(name, number, seconds, forecasts.clip(0, MAXIMA), params)
+    return _Fit(name, number, seconds, forecasts.clip(0, USUAL.steps), params)
 
 
 def _predictions(cohort: Cohort, pairs: Pairs, fold: Ints, fits: list[_Fit], question: Question) -> pd.DataFrame:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome
+from pdforecast.data.visits import on_column
 from pdforecast.pages.charts import View, layered, panels
 from pdforecast.pages.theme import BLUE, GREEN, GREY, INK, MUTED, PURPLE, VERMILION
-from pdforecast.pages.wording import PART_NAMES
-from pdforecast.scale import LABELS, MAXIMA, MOTOR, PARTS, Medication
 
 _STATES = {
     Medication.ON: ("ON", GREEN, "triangle-up"),
@@ -20,18 +21,22 @@ _STATES = {
     Medication.UNKNOWN: ("Not recorded", MUTED, "circle"),
 }
 _BOUNDS = ["mean", "lower", "upper", "inner_lower", "inner_upper"]
-_LEAST_RANGE = 0.25  # of a part's scale, so that a point or two never looks dramatic
+_LEAST_RANGE = 0.25  # of an outcome's scale, so that a point or two never looks dramatic
 
 
-def history_rows(cohort: Cohort) -> pd.DataFrame:
-    """A row per visit, indexed by the patient's row."""
+def history_rows(cohort: Cohort, outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    """A row per visit, indexed by the patient's row. Outcomes go by their place, as a name could be anything."""
     visits = cohort.visits
-    table = pd.DataFrame(visits.scores, visits.patient, PARTS)
-    return table.assign(month=visits.month, state=visits.state, on_score=visits.on_score).round(2)
+    columns = {"month": visits.month, "state": visits.state}
+    for code, outcome in enumerate(outcomes):
+        columns[f"score_{code}"] = visits.score(outcome)
+        if on_column(outcome.name) in visits.measures:
+            columns[f"on_{code}"] = visits.column(on_column(outcome.name))
+    return pd.DataFrame(columns, visits.patient).round(3)
 
 
 def fan_rows(
-    cohort: Cohort, forecasts: pd.DataFrame, inner: pd.DataFrame, thresholds: Mapping[str, float]
+    cohort: Cohort, forecasts: pd.DataFrame, inner: pd.DataFrame, worsening: Mapping[str, float]
 ) -> pd.DataFrame:
     """A row per forecast, indexed by the patient's row, and one at horizon 0 where each fan opens."""
     rows = forecasts.assign(
@@ -42,28 +47,27 @@ def fan_rows(
     first = rows[rows["horizon"] == rows["horizon"].min()]
     origins = first.assign(horizon=0, p_worse=np.nan, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first)))
     rows = pd.concat([origins, rows]).set_index("patient").sort_index(kind="stable")
-    table = rows[["horizon", "p_worse"]].assign(
+    table = rows[["horizon", "p_worse", "last", *_BOUNDS]].assign(
         outcome=pd.factorize(rows["outcome"])[0],
         month=rows["origin_month"] + rows["horizon"],
-        worse=rows["last"] + rows["outcome"].map(thresholds),
+        worse=rows["last"] + rows["outcome"].map(worsening),
     )
-    return pd.concat([table.round({"p_worse": 4, "month": 2, "worse": 2}), rows[["last", *_BOUNDS]].round(1)], axis=1)
+    return table.round(dict.fromkeys(table, 3) | {"p_worse": 4})
 
 
 def _score_at_origin(cohort: Cohort, rows: pd.DataFrame) -> pd.Series:
     """The last score if the last visit gave it. An older one is not known to hold at the origin."""
-    visits = cohort.visits
-    origin, part = np.unique(visits.last)[rows["patient"]], pd.Index(PARTS).get_indexer(rows["outcome"])
-    scored = (part >= 0) & (visits.scores[origin, part] == rows["last"])
-    return rows["last"].where(scored | (part == MOTOR) & (visits.on_score[origin] == rows["last"]))
+    last = cohort.visits.take(np.unique(cohort.visits.last))
+    given = [[last.score(cohort.outcomes[name]), last.column(on_column(name))] for name in rows["outcome"].unique()]
+    scores = np.array(given).transpose(2, 0, 1).reshape(len(rows), 2)
+    return rows["last"].where(np.isclose(scores, rows[["last"]]).any(axis=1))
 
 
-def fan_chart(outcomes: Sequence[str], datasets: Mapping[str, list[dict[str, Any]]]) -> Any:
-    """A panel for each part among `outcomes`. `datasets` has one patient's `history` and `fan` rows."""
+def fan_chart(drawn: Mapping[int, Outcome], datasets: Mapping[str, list[dict[str, Any]]]) -> Any:
+    """A panel for each outcome, by its place. `datasets` has one patient's `history` and `fan` rows."""
     views = {
-        f"{LABELS[part]}: {PART_NAMES[part]}": layered(*_fan(code), *_history(part))
-        for code, part in enumerate(outcomes)
-        if part in PARTS
+        ": ".join(filter(None, [outcome.label, outcome.subject])): layered(*_fan(code), *_history(code, outcome))
+        for code, outcome in drawn.items()
     }
     return panels(views, columns=2, height=170).resolve_scale(x="shared").properties(datasets=datasets)
 
@@ -91,15 +95,16 @@ def _fan(code: int) -> list[View]:
     ]
 
 
-def _history(part: str) -> list[View]:
-    least = alt.Chart(pd.DataFrame({"score": [0, _LEAST_RANGE * MAXIMA[PARTS.index(part)]]}))
-    y = alt.Y("score:Q", axis=alt.Axis(title="Score (points)", tickMinStep=1))
+def _history(code: int, outcome: Outcome) -> list[View]:
+    least = alt.Chart(pd.DataFrame({"score": outcome.from_steps(np.array([0, _LEAST_RANGE * outcome.steps]))}))
+    title = f"Score ({outcome.unit})" if outcome.sign > 0 else f"Score ({outcome.unit}); lower is worse"
+    y = alt.Y("score:Q", axis=alt.Axis(title=title, tickMinStep=abs(outcome.stride)), scale=alt.Scale(zero=False))
     names = [_STATES[state][0] for state in Medication]
     visits = alt.Chart(alt.NamedData("history")).encode(_month(), y="score:Q")
-    scored = visits.transform_calculate(score=f"datum.{part}", examined=f"{names}[datum.state]")
-    scored = scored.transform_filter("isValid(datum.score)")
-    paired = visits.transform_calculate(score="datum.on_score", examined=repr(names[Medication.ON]))
-    marked = [scored, paired] if part == PARTS[MOTOR] else [scored]
+    scored = visits.transform_calculate(score=f"datum.score_{code}", examined=f"{names}[datum.state]")
+    paired = visits.transform_calculate(score=f"datum.on_{code}", examined=repr(names[Medication.ON]))
+    scored, paired = (each.transform_filter("isValid(datum.score)") for each in (scored, paired))
+    marked = [scored, paired] if outcome.medicated else [scored]
     return [least.mark_point(size=0).encode(y), scored.mark_line(color=GREY, strokeWidth=1.2), *map(_by_state, marked)]
 
 

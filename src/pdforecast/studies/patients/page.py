@@ -10,21 +10,23 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats
-from pdforecast.data.cohort import Cohort
-from pdforecast.data.history import STALE_MONTHS
+from pdforecast.data.cohort import ADVANCING, DBS, LEDD, Cohort
+from pdforecast.data.dates import spell_dates
+from pdforecast.data.history import STALE_MONTHS, History
 from pdforecast.data.lookup import patient_row
-from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.options import Question
+from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.scales import KNOWN
+from pdforecast.forecasting.forecaster import Forecaster, leading_outcome, up_to_origin
+from pdforecast.forecasting.options import BASELINE, LAST, Question
+from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.pages.blocks import Block, Chart, Facts, Note, Section, Table
 from pdforecast.pages.page import Page
 from pdforecast.pages.wording import model_facts, provenance
 from pdforecast.prose import counted, listing
-from pdforecast.scale import LABELS, MOTOR, PARTS
-from pdforecast.studies.explanation.study import main_outcome
 from pdforecast.studies.patients.fan import fan_chart, fan_rows, history_rows
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
-MOST_COVARIATES = 5
+MOST_COVARIATES = 8
 USUAL_HORIZON = 12
 
 
@@ -44,18 +46,20 @@ class PatientPicker(Block):
 
 def patient_page(forecaster: Forecaster, cohort: Cohort, question: Question, patient: str | None) -> Page:
     """It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart."""
-    question = replace(question, horizons=_spread(question.horizons, MOST_DRAWN))
-    rows = forecaster.answer(cohort, question)
-    outcome = main_outcome(forecaster, cohort)
+    cohort, start = up_to_origin(cohort, question), _origin_in_words(question)
+    question = replace(question, horizons=_spread(question.horizons, MOST_DRAWN), origin=LAST)
+    rows, outcome = forecaster.answer(cohort, question), leading_outcome(forecaster, cohort)
+    threshold = thresholds_of(forecaster.definitions, question)[outcome.name]
     horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
-    chance = rows.loc[(rows["outcome"] == outcome) & (rows["horizon"] == horizon), "p_worse"].to_numpy()
-    chosen = int(np.nan_to_num(chance, nan=-1).argmax()) if patient is None else patient_row(cohort, patient)
-    opening = {"patient": chosen, "outcome": forecaster.outcomes.index(outcome), "horizon": horizon}
+    leading = rows[(rows["outcome"] == outcome.name) & (rows["horizon"] == horizon)]
+    risk = (leading["p_worse"] if threshold else outcome.sign * (leading["mean"] - leading["last"])).to_numpy()
+    chosen = int(np.nan_to_num(risk, nan=-np.inf).argmax()) if patient is None else patient_row(cohort, patient)
+    opening = {"patient": chosen, "outcome": forecaster.outcomes.index(outcome.name), "horizon": horizon}
     made_up = forecaster.provenance["simulated"]
     warning = Note("The model was fitted on simulated patients, so these forecasts only show how it works.")
     return Page(
         "Patient forecasts",
-        _verdict(chance, outcome, horizon, question),
+        _verdict(risk, outcome, threshold, f"{horizon:g} months after {start}"),
         [
             Section(
                 "",
@@ -73,43 +77,65 @@ def _spread(horizons: Sequence[float], most: int) -> list[float]:
     return [horizons[index] for index in np.unique(np.linspace(0, len(horizons) - 1, most).round().astype(int))]
 
 
-def _verdict(chance: Floats, outcome: str, horizon: float, question: Question) -> str:
-    """A patient never scored has no chance of worsening, and must not count as stable."""
-    known, part = chance[~np.isnan(chance)], LABELS[outcome]
-    likely = (
-        f"For {np.sum(known >= 0.5):,} of {counted(len(known), 'patient')}, {part} is more likely than not to be "
-        f"at least {question.points[outcome]:g} points worse {horizon:g} months after the last visit."
-    )
-    unknown = f"For {counted(len(chance) - len(known), 'patient')} there is no {part} score to measure worsening from."
-    return " ".join([likely] * bool(len(known)) + [unknown] * (len(known) < len(chance)))
+def _verdict(risk: Floats, outcome: Outcome, threshold: float | None, when: str) -> str:
+    """`risk` is the chance of worsening or, without a threshold, its expected size. One never scored has neither."""
+    known, label = risk[~np.isnan(risk)], outcome.label
+    unknown = f"For {counted(len(risk) - len(known), 'patient')} there is no {label} score to measure worsening from."
+    if not len(known):
+        return unknown
+    if threshold:
+        found = (
+            f"For {np.sum(known >= 0.5):,} of {counted(len(known), 'patient')}, {label} is more likely than not to be "
+            f"at least {threshold:g} {outcome.unit} worse {when}."
+        )
+    else:
+        found = (
+            f"In {counted(len(known), 'patient')}, {label} is forecast to be {abs(known.mean()):.{outcome.decimals}f} "
+            f"{outcome.unit} {'worse' if known.mean() > 0 else 'better'} on average {when}. "
+            "It has no threshold, so no chance of worsening is given."
+        )
+    return found if len(known) == len(risk) else f"{found} {unknown}"
+
+
+def _origin_in_words(question: Question) -> str:
+    words: dict[str | float, str] = {LAST: "the last visit", BASELINE: "baseline"}
+    return words.get(question.origin) or f"the last visit up to month {question.origin:g}"
 
 
 def _picker(
     cohort: Cohort, rows: pd.DataFrame, forecaster: Forecaster, question: Question, opening: dict[str, Any]
 ) -> PatientPicker:
-    ids, chosen, outcomes = cohort.patients.index, opening["patient"], forecaster.outcomes
+    ids, chosen, definitions = cohort.patients.index, opening["patient"], forecaster.definitions
+    outcomes, thresholds = [definitions[name] for name in forecaster.outcomes], thresholds_of(definitions, question)
     inner_level = 0.5 if question.level > 0.5 else question.level / 2
     inner = forecaster.answer(cohort, replace(question, level=inner_level))
-    tables = {"history": history_rows(cohort), "fan": fan_rows(cohort, rows, inner, question.points)}
-    chart = fan_chart(outcomes, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
+    worsening = {each.name: each.sign * (thresholds[each.name] or np.nan) for each in outcomes}
+    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, inner, worsening)}
+    drawn = {code: each for code, each in enumerate(outcomes) if each.name in definitions.separate}
+    chart = fan_chart(drawn, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
     data = {
         "tables": {name: _by_patient(table, len(ids)) for name, table in tables.items()},
         "summaries": _summaries(cohort),
-        "notes": _notes(rows, ids),
-        "outcomes": [{"label": LABELS[name], "threshold": question.points[name]} for name in outcomes],
+        "notes": _notes(rows, ids, definitions),
+        "outcomes": [
+            {"label": each.label, "threshold": thresholds[each.name], "sign": each.sign, "decimals": each.decimals}
+            for each in outcomes
+        ],
         "horizons": question.horizons,
         "tabulated": _spread(question.horizons, MOST_TABULATED),
         "level": f"{100 * question.level:g}%",
         "opening": opening,
     }
-    caption = (
+    caption = [
         f"The blue line is the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% "
-        f"and {100 * question.level:g}% intervals. Above the dashed line, the change from the last score is "
-        f"meaningful. {_examination(question) if PARTS[MOTOR] in outcomes else ''}"
-    )
+        f"and {100 * question.level:g}% intervals.",
+        "Beyond a dashed line, the change from the last score is meaningful." * any(thresholds.values()),
+        _examination(question, [each.label for each in drawn.values() if each.medicated]),
+    ]
     ranking = pd.DataFrame({"Patient": ids, "Last": np.nan, "Forecast": np.nan, "Chance": np.nan})
     name = "patient-" + re.sub(r"[^\w-]+", "_", ids[chosen])[:40]
-    return PatientPicker(Table(ranking, searchable=True), Chart(name, "History and forecast", chart, caption), data)
+    figure = Chart(name, "History and forecast", chart, " ".join(filter(None, caption)))
+    return PatientPicker(Table(ranking, searchable=True), figure, data)
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -127,22 +153,34 @@ def _by_patient(table: pd.DataFrame, patients: int) -> dict[str, Any]:
 
 
 def _summaries(cohort: Cohort) -> list[str]:
-    last = np.unique(cohort.visits.last)
-    visits = zip(cohort.visits.rank[last] + 1, cohort.visits.month[last].round(1), strict=True)
-    facts = [[f"{counted(count, 'visit')}, the last at month {month:g}"] for count, month in visits]
-    for name, column in cohort.covariates.iloc[:, :MOST_COVARIATES].items():
-        for row, value in column.reset_index(drop=True).dropna().items():
-            facts[row].append(f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}")
+    """Each patient's visits, and their covariates as last known."""
+    visits, past = cohort.visits, History.at_last_visits(cohort)
+    dates = [f" ({date})" if isinstance(date, str) else "" for date in spell_dates(past.date)]
+    seen = zip(past.visit_count, past.month.round(1), dates, strict=True)
+    facts = [[f"{counted(count, 'visit')}, the last at month {month:g}{date}"] for count, month, date in seen]
+    known = cohort.covariates_at(visits, cohort.covariates.columns[:MOST_COVARIATES]).groupby(visits.patient).last()
+    for name, column in known.items():
+        for row, value in column.dropna().items():
+            facts[row].append(_covariate(str(name), value))
     return [" · ".join(words) for words in facts]
 
 
-def _notes(rows: pd.DataFrame, ids: pd.Index) -> list[str]:
+def _covariate(name: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return f"{name} {value}"
+    if name == DBS:
+        return "DBS" if value else "no DBS"
+    label = KNOWN[name].label if name in KNOWN else name.upper() if name == LEDD else name.replace("_", " ")
+    return f"{label} {round(value, 1) if name in ADVANCING else value:g}"
+
+
+def _notes(rows: pd.DataFrame, ids: pd.Index, outcomes: Outcomes) -> list[str]:
     """Each patient's cautions, with the outcomes or horizons that they concern unless that is all of them."""
     noted = rows.loc[rows["note"].fillna("") != "", ["patient_id", "note", "outcome", "horizon"]]
     concerns: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for patient, note, outcome, horizon in zip(*(noted[name].tolist() for name in noted), strict=True):
         for caution in note.split("; "):
-            concerns[patient, caution].append((LABELS[outcome], f"{horizon:g}"))
+            concerns[patient, caution].append((outcomes[outcome].label, f"{horizon:g}"))
     counts = rows["outcome"].nunique(), rows["horizon"].nunique()
     notes = dict.fromkeys(ids, "")
     for (patient, caution), places in concerns.items():
@@ -157,13 +195,16 @@ def _caution(text: str, places: list[tuple[str, str]], all_outcomes: int, all_ho
     return f"{', '.join(scope) or 'All forecasts'}: {text}. "
 
 
-def _examination(question: Question) -> str:
+def _examination(question: Question, medicated: list[str]) -> str:
+    if not medicated:
+        return ""
+    subject = f"{listing(medicated)} {'is' if len(medicated) == 1 else 'are'} forecast for"
     if question.state:
         return (
-            f"Part III is forecast for an examination in the {question.state.upper()} state, and its last "
+            f"{subject} an examination in the {question.state.upper()} state, and the last "
             f"score is the latest in that state within {STALE_MONTHS:g} months, or else the latest in any."
         )
-    return "Part III is forecast for whichever medication state the next examination is in."
+    return f"{subject} whichever medication state the next examination is in."
 
 
 def _methods(question: Question) -> dict[str, str]:
@@ -173,7 +214,8 @@ def _methods(question: Question) -> dict[str, str]:
             "in the wider interval. It covers day-to-day variation and rating noise as well as progression."
         ),
         "Chance of worsening": (
-            "The forecast probability that the score at the horizon exceeds the last score by the "
-            "threshold or more. A last score that was unusually low, as in the ON state, raises it."
+            "The forecast probability that the score at the horizon is worse than the last score by the "
+            "threshold or more. A last score that was unusually good, as in the ON state, raises it."
         ),
+        "Treatment": "Forecasts assume care like that in training. They do not say what a change of dose would do.",
     }

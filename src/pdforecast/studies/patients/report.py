@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from pdforecast.forecasting.forecaster import Forecaster, load
-from pdforecast.forecasting.options import HORIZONS, LEVEL, Question
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.loading import load
+from pdforecast.forecasting.options import HORIZONS, LAST, LEVEL, Question
 from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
-from pdforecast.readers import CohortSource, as_cohort
+from pdforecast.readers import CohortSource
 
 
 def patient_report(
@@ -17,10 +18,11 @@ def patient_report(
     state: str | None = None,
     thresholds: Mapping[str, float] | None = None,
     patient: str | None = None,
+    origin: str | float = LAST,
 ) -> Page:
     """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
     from pdforecast.studies.patients.page import patient_page
 
     forecaster = model if isinstance(model, Forecaster) else load(model)
-    question = Question(horizons, level, state, thresholds)
-    return patient_page(forecaster, as_cohort(data, forecaster.covariates), question, patient)
+    question = Question(horizons, level, state, thresholds, origin)
+    return patient_page(forecaster, forecaster.read(data), question, patient)

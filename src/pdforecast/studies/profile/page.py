@@ -7,8 +7,7 @@ from pdforecast.models.paper.skew import SKEWED, TRANSFORMS
 from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import layered, lines, panels
 from pdforecast.pages.page import Page
-from pdforecast.pages.wording import by_part, number, p_value, provenance
-from pdforecast.scale import LABELS
+from pdforecast.pages.wording import by_outcome, number, p_value, provenance
 from pdforecast.studies.options import LEAST_MOTOR, SMALLEST_GROUP
 from pdforecast.studies.profile.columns import skewness_column
 from pdforecast.studies.profile.study import Profile
@@ -89,33 +88,37 @@ def _visits(profile: Profile) -> Section:
             "Visits alone cannot tell a patient who dropped out from one whose study ended.",
         ),
         Table(
-            profile.follow_up.rename(columns={"follow_up": "Follow-up", "patients": "Patients", **LABELS}),
+            profile.follow_up.rename(
+                columns={"follow_up": "Follow-up", "patients": "Patients", **profile.cohort.outcomes.labels}
+            ),
             "Mean first scores, by length of follow-up",
             "If those who leave early started worse, later visits understate progression.",
-            dict.fromkeys(LABELS.values(), ".1f"),
+            dict.fromkeys(profile.cohort.outcomes.labels.values(), ".1f"),
         ),
     )
 
 
 def _trajectories(profile: Profile) -> Section | None:
     views = {
-        part: lines(
+        outcome.label: lines(
             rows,
             "month",
             "median",
             "Months since the first visit",
-            "Points",
+            outcome.unit.capitalize(),
             colour="group",
             band=("lower", "upper"),
             points=True,
-            zero=True,
+            zero=outcome.best == 0,
         )
-        for part, rows in by_part(profile.trajectories).items()
+        for outcome, rows in by_outcome(profile.trajectories, profile.cohort.outcomes.one_by_one()).items()
     }
     caption = (
         f"Median and middle half, wherever at least {SMALLEST_GROUP} patients were scored. Later points "
-        f"rest on those who stayed. Probable controls start with a part III below {LEAST_MOTOR:g}."
+        f"rest on those who stayed."
     )
+    if len(profile.groups):
+        caption += f" Probable controls start with a part III below {LEAST_MOTOR:g}."
     if not views:
         return None
     return Section("Scores", Chart("trajectories", "Scores over time", panels(views, height=190), caption))

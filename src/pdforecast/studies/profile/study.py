@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.assays import PEPTIDE, Assays
 from pdforecast.data.cohort import SOURCE, Cohort
+from pdforecast.data.medication import Medication
+from pdforecast.data.scales import MOTOR
 from pdforecast.errors import InputError
 from pdforecast.models.paper.skew import SKEWED, skewness
 from pdforecast.prose import listing
-from pdforecast.scale import LABELS, MOTOR, PARTS, Medication
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.options import LEAST_MOTOR, MOST_GROUPS, SMALLEST_GROUP
 from pdforecast.studies.profile.columns import skew_row, treatments
@@ -25,7 +27,7 @@ _FOLLOW_UP = {"One visit": 0, "Up to 1 year": 13, "1 to 3 years": 37, "3 to 5 ye
 
 
 class Shares(NamedTuple):
-    missing_scores: float  # of the parts that the cohort records at all
+    missing_scores: float  # of the outcomes that the cohort records at all
     absent_values: float  # of the peptides in the samples taken or, failing peptides, of all analytes
     skewed_columns: float  # of the numeric columns, each analyte counting as one
 
@@ -38,7 +40,7 @@ class Profile:
     schedule: pd.DataFrame  # visits by month
     retention: pd.DataFrame  # by source, the share of patients still seen at or after each month
     follow_up: pd.DataFrame  # first scores by length of follow-up
-    trajectories: pd.DataFrame  # quartiles of each part by time since the first visit
+    trajectories: pd.DataFrame  # quartiles of each outcome by time since the first visit
     groups: pd.DataFrame  # by schedule, source and text covariates, with a flag for those like controls
     median_follow_up: float  # months
 
@@ -54,7 +56,7 @@ class Profile:
     @property
     def verdict(self) -> str:
         follow_up = f"{self.cohort}, followed for a median of {self.median_follow_up:.0f} months."
-        lacking = [LABELS[part] for part in np.compress(~_recorded(self.cohort), PARTS)]
+        lacking = [each.label for each in compress(self.cohort.outcomes.scored, ~_recorded(self.cohort))]
         scores = "the other scores" if lacking else "the scores"
         never = [f"Nobody is scored on {listing(lacking)}."] if lacking else []
         missing = f"{self.shares.missing_scores:.1%} of {scores} are missing."
@@ -63,7 +65,7 @@ class Profile:
 
 def profile_cohort(cohort: Cohort) -> Profile:
     if not _recorded(cohort).any():
-        raise InputError("No visit has an MDS-UPDRS score. Check that the score columns are filled in.")
+        raise InputError("No visit has a score. Check that the score columns are filled in.")
     patients, clinical = _patient_table(cohort), _clinical_columns(cohort)
     analytes = _analyte_table(cohort.assays)
     return Profile(
@@ -72,7 +74,7 @@ def profile_cohort(cohort: Cohort) -> Profile:
         pd.concat([clinical, _assay_columns(cohort.assays, analytes)], ignore_index=True),
         _schedule(cohort.visits.month),
         _retention(patients),
-        _follow_up(patients),
+        _follow_up(patients, cohort.outcomes.names),
         _trajectories(cohort, patients),
         _groups(cohort, patients),
         float(patients["follow_up"].median()),
@@ -88,12 +90,13 @@ def _patient_table(cohort: Cohort) -> pd.DataFrame:
     visits = cohort.visits
     months = pd.Series(visits.month).groupby(visits.patient)
     return (
-        pd.DataFrame(visits.scores, columns=PARTS)
+        pd.DataFrame(visits.scores, columns=cohort.outcomes.names)
         .groupby(visits.patient)
         .first()
         .assign(
             follow_up=months.last() - months.first(),
             shortest_gap=months.diff().groupby(visits.patient).min(),
+            first_motor=pd.Series(visits.column(MOTOR)).groupby(visits.patient).first(),
             control=Eligibility().controls(cohort),
         )
         .set_axis(cohort.patients.index)
@@ -105,7 +108,7 @@ def _patient_table(cohort: Cohort) -> pd.DataFrame:
 def _clinical_columns(cohort: Cohort) -> pd.DataFrame:
     """The columns of the visits, then the covariates. A covariate is judged with one row for each patient."""
     visits, covariates = cohort.visits, cohort.covariates
-    by_visit = pd.DataFrame(visits.scores, columns=PARTS).assign(visit_month=visits.month)
+    by_visit = pd.DataFrame(visits.scores, columns=cohort.outcomes.names).assign(visit_month=visits.month)
     numbers = covariates.select_dtypes("number")
     by_patient = pd.concat([numbers.reset_index(drop=True), by_visit.groupby(visits.patient).first()], axis=1)
     numeric = pd.concat(
@@ -113,7 +116,7 @@ def _clinical_columns(cohort: Cohort) -> pd.DataFrame:
     )
     whole = [(column.dropna() % 1 == 0).all() for table in (by_visit, numbers) for _, column in table.items()]
     numeric.insert(1, "type", np.where(whole, "integer", "decimal"))
-    texts = cohort.patients.drop(columns=numbers.columns).isna().mean()
+    texts = cohort.patients.drop(columns=[*numbers, *cohort.outcomes.names], errors="ignore").isna().mean()
     missing = [("patient_id", 0.0), ("state", np.mean(visits.state == Medication.UNKNOWN)), *texts.items()]
     return pd.concat([numeric, pd.DataFrame(missing, columns=["column", "missing"]).assign(type="category")])
 
@@ -168,10 +171,10 @@ def _retention(patients: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _follow_up(patients: pd.DataFrame) -> pd.DataFrame:
+def _follow_up(patients: pd.DataFrame, outcomes: list[str]) -> pd.DataFrame:
     bands = pd.cut(patients["follow_up"], [-1, *_FOLLOW_UP.values()], labels=list(_FOLLOW_UP))
     groups = patients.groupby(bands, observed=True)
-    means = groups[list(PARTS)].mean().where(groups[list(PARTS)].count() >= SMALLEST_GROUP)
+    means = groups[outcomes].mean().where(groups[outcomes].count() >= SMALLEST_GROUP)
     return groups.size().to_frame("patients").join(means).reset_index()
 
 
@@ -184,7 +187,7 @@ def _trajectories(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
         "month": _to_nearest(visits.elapsed, step, 20),
         "patient": visits.patient,
     }
-    means = pd.DataFrame(visits.scores, columns=PARTS).assign(**keys).groupby(list(keys)).mean()
+    means = pd.DataFrame(visits.scores, columns=cohort.outcomes.names).assign(**keys).groupby(list(keys)).mean()
     groups = means.rename_axis(columns="outcome").stack().dropna().groupby(["outcome", "group", "month"])
     quartiles = {"lower": 0.25, "median": 0.5, "upper": 0.75}
     table = pd.DataFrame({"patients": groups.size()} | {name: groups.quantile(q) for name, q in quartiles.items()})
@@ -198,10 +201,10 @@ def _groups(cohort: Cohort, patients: pd.DataFrame) -> pd.DataFrame:
     labels = [patients["source"] + ", " + spacing if 1 < patients["source"].nunique() <= MOST_GROUPS else spacing]
     texts = cohort.covariates.select_dtypes(exclude="number").items()
     labels += [f"{name} = " + column.astype(str) for name, column in texts if 1 < column.nunique() <= MOST_GROUPS]
-    rows = pd.concat([patients.assign(group=label) for label in labels]).dropna(subset=PARTS[MOTOR])
+    rows = pd.concat([patients.assign(group=label) for label in labels]).dropna(subset="first_motor")
     table = rows.groupby("group").agg(
         patients=("control", "size"),
-        first_motor=(PARTS[MOTOR], "mean"),
+        first_motor=("first_motor", "mean"),
         near_normal=("control", "mean"),
         follow_up=("follow_up", "median"),
     )

@@ -29,14 +29,19 @@ def four_designs(enrich: float) -> list[Design]:
     return [Design(UNADJUSTED, 0), REFERENCE, Design(FORECAST_ADJUSTED, 2), Design(ENRICHED, 2, enrich)]
 
 
-def size_designs(entrants: pd.DataFrame, designs: Sequence[Design], options: TrialOptions) -> pd.DataFrame:
-    """A row per design. Intervals are 95%, from resampling patients; savings are against `REFERENCE`."""
+def size_designs(
+    entrants: pd.DataFrame, designs: Sequence[Design], options: TrialOptions, sign: int = 1
+) -> pd.DataFrame:
+    """A row per design. Intervals are 95%, from resampling patients; savings are against `REFERENCE`.
+
+    `sign` is that of a change for the worse.
+    """
     rng, count = random_stream(options.seed, "trial bootstrap"), len(entrants)
     order = np.argsort(-entrants["predicted_rise"].to_numpy(), kind="stable")
     values = entrants[list(VARIABLES)].to_numpy()[order]
     copies = np.vstack([np.ones(count), rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)])
-    reference = _size(values, copies, REFERENCE, options)["per_arm"]
-    return pd.DataFrame([_row(design, _size(values, copies, design, options), reference) for design in designs])
+    reference = _size(values, copies, REFERENCE, options, sign)["per_arm"]
+    return pd.DataFrame([_row(design, _size(values, copies, design, options, sign), reference) for design in designs])
 
 
 def power_curves(sizes: pd.DataFrame, options: TrialOptions) -> pd.DataFrame:
@@ -47,7 +52,7 @@ def power_curves(sizes: pd.DataFrame, options: TrialOptions) -> pd.DataFrame:
     curves = [
         pd.DataFrame({"design": row.design, "per_arm": per_arm}).assign(
             power=power_at(
-                per_arm * (1 - options.dropout), row.difference / row.residual_sd, options.alpha, row.covariates
+                per_arm * (1 - options.dropout), abs(row.difference) / row.residual_sd, options.alpha, row.covariates
             )
         )
         for row in sizes.itertuples()
@@ -55,14 +60,14 @@ def power_curves(sizes: pd.DataFrame, options: TrialOptions) -> pd.DataFrame:
     return pd.concat(curves, ignore_index=True)
 
 
-def _size(values: Floats, copies: Floats, design: Design, options: TrialOptions) -> dict[str, Floats]:
+def _size(values: Floats, copies: Floats, design: Design, options: TrialOptions, sign: int) -> dict[str, Floats]:
     """Each figure for each row of `copies`, which says how often a resample holds each patient."""
     patients = round(design.share * len(values))
     taken = (patients - (copies.cumsum(axis=1) - copies)).clip(0, copies)
     mean, spread = _regress(values[:, : 1 + design.covariates], taken / patients)
     residual_sd = np.sqrt(spread.clip(min=1e-12) * patients / (patients - 1 - design.covariates))
     difference = options.slowing * mean
-    completers = completers_needed(difference / residual_sd, options.power, options.alpha, design.covariates)
+    completers = completers_needed(sign * difference / residual_sd, options.power, options.alpha, design.covariates)
     return {
         "per_arm": np.ceil(completers / (1 - options.dropout) - 1e-9),
         "completers": completers,

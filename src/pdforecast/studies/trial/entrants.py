@@ -9,21 +9,22 @@ from scipy.stats import t
 from pdforecast.arrays import Floats, Ints
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
+from pdforecast.data.outcomes import Outcome
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import TRAINING_GAPS, Pairs, horizon_pairs, match_window
 from pdforecast.errors import InputError
 from pdforecast.forecasting.training import out_of_fold
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.omissions import usual_gap
-from pdforecast.studies.trial.endpoint import Endpoint, parse_endpoint
+from pdforecast.studies.trial.endpoint import Endpoint
 from pdforecast.studies.trial.options import ANY, NOT_ON, TrialOptions
 
 FEWEST_ENTRANTS = 30
 
 
-def settle_endpoint(cohort: Cohort, options: TrialOptions, eligibility: Eligibility) -> Endpoint:
+def settle_endpoint(cohort: Cohort, outcome: Outcome, options: TrialOptions, eligibility: Eligibility) -> Endpoint:
     """Unless told otherwise, leave out ON examinations, which mask progression, if enough patients remain."""
-    endpoint = Endpoint(parse_endpoint(options.endpoint), (options.state or NOT_ON).lower())
+    endpoint = Endpoint(outcome, (options.state or NOT_ON).lower())
     enough = len(_entry_visits(cohort, endpoint, options.months, eligibility)[0]) >= FEWEST_ENTRANTS
     return endpoint if options.state or enough else replace(endpoint, state=ANY)
 
@@ -60,7 +61,7 @@ def _entry_visits(cohort: Cohort, endpoint: Endpoint, months: float, eligibility
 
 
 def _forecast(cohort: Cohort, origins: Ints, endpoint: Endpoint, options: TrialOptions) -> list[Floats]:
-    """Out-of-fold forecasts of the endpoint at the end, and of its rise from soon after entry.
+    """Out-of-fold forecasts of the endpoint at the end, and of its rise in severity from soon after entry.
 
     A rise from the observed baseline would favour patients who were examined on a good day. Their scores
     rebound, but no drug slows that.
@@ -70,9 +71,9 @@ def _forecast(cohort: Cohort, origins: Ints, endpoint: Endpoint, options: TrialO
     forecast, fold = out_of_fold(
         cohort, options.model, options.seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
     )
-    soon, end = np.split(endpoint.total(forecast), 2)
+    soon, end = np.split(cohort.outcomes.values(forecast, endpoint.outcome), 2)
     # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
-    rise = pd.Series(end - soon)
+    rise = pd.Series(endpoint.outcome.sign * (end - soon))
     rise += rise.median() - rise.groupby(fold[: len(origins)]).transform("median")
     return [end, rise.round(9).to_numpy()]  # rounding errors must break no ties
 
@@ -91,10 +92,11 @@ def _require_enough(count: int, cohort: Cohort, endpoint: Endpoint, months: floa
 
 def _require_progression(change: Floats, endpoint: Endpoint, months: float) -> None:
     mean, margin = change.mean(), t.isf(0.025, len(change) - 1) * change.std(ddof=1) / np.sqrt(len(change))
-    if mean - margin <= 0:
+    if endpoint.outcome.sign * mean <= margin:
         raise InputError(
             f"{endpoint} does not clearly progress in this cohort: over {months:g} months "
-            f"it changes by {mean:+.2f} points (95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
+            f"it changes by {mean:+.2f} {endpoint.outcome.unit} "
+            f"(95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
             f"in {len(change):,} patients, so there is nothing to slow. "
             "Try more months, or another endpoint or state."
         )

@@ -26,7 +26,9 @@ _SHARES = {
 
 @dataclass(frozen=True, kw_only=True)
 class TrialOptions(EntryOptions):
-    endpoint: Annotated[str, Help("A part, a sum such as updrs_2+updrs_3, or total.")] = "updrs_3"
+    endpoint: Annotated[
+        str | None, Help("An outcome, such as moca or updrs_2+updrs_3.", "NAME", "updrs_3, or the first --outcome")
+    ] = None
     state: Annotated[
         str | None,
         Help(

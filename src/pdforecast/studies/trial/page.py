@@ -98,7 +98,7 @@ def _basis(design: TrialDesign) -> Section:
     table = design.sizes.replace({"design": DESIGN_LABELS})[list(names)].rename(columns=names)
     return Section(
         "What the sizes rest on",
-        Table(table, caption=f"In points of {design.endpoint}."),
+        Table(table, caption=f"In {design.endpoint.outcome.unit} of {design.endpoint}."),
         Bullets(
             f"{len(design.entrants):,} of the cohort’s {len(design.cohort.patients):,} patients were "
             "eligible and had the endpoint at both ends. They stand in for the placebo arm, "
@@ -118,7 +118,7 @@ def _methods(design: TrialDesign) -> Section:
         "Entry": f"Each patient’s first eligible visit; {design.eligibility.describe(design.cohort)}",
         "Test": f"t-test or ANCOVA with equal arms, two-sided at alpha {options.alpha:g}",
         "Forecast": f"The {options.model} model on clinical data, fitted without the patient in question",
-        "Fast progressors": "Ranked by the forecast’s own rise, so a luckily low baseline does not count",
+        "Fast progressors": "Ranked by the forecast’s own worsening, so a luckily good baseline does not count",
         "Intervals": "Percentiles over resamples of the patients, with the forecasts held fixed",
         "Seed": str(options.seed),
     }

@@ -32,7 +32,7 @@ class TrialReport(Report, TrialDesign):
 def trial(data: CohortSource, options: TrialOptions) -> TrialReport:
     """The patients needed per arm to detect `slowing` of the endpoint's mean change over `months`.
 
-    `endpoint` is a part, a sum such as "updrs_2+updrs_3", or "total". `state` is that of part III: "off",
+    `endpoint` is an outcome such as "moca" or "updrs_2+updrs_3". `state` is that of its examination: "off",
     "on", "not-on" or "any". `enrich` is the share of eligible patients that the enriched design takes.
     `entry` and `min_motor` are as in `biomarkers`. The result has `verdict`, `sizes` and `save`.
     """

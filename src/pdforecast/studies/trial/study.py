@@ -17,7 +17,7 @@ from pdforecast.studies.trial.designs import (
     power_curves,
     size_designs,
 )
-from pdforecast.studies.trial.endpoint import Endpoint
+from pdforecast.studies.trial.endpoint import Endpoint, with_endpoint
 from pdforecast.studies.trial.entrants import enrol, settle_endpoint
 from pdforecast.studies.trial.options import TrialOptions
 
@@ -59,12 +59,13 @@ class TrialDesign:
     def _describe_enriching(self, row: pd.Series, usual: pd.Series) -> str:
         rise = self.entrants["predicted_rise"]
         if (rise == rise.median()).mean() > 0.5:
-            return f"The {self.options.model} model gives most patients the same rise, so it enriches at random."
+            return f"The {self.options.model} model gives most patients the same worsening, so it enriches at random."
         chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
         if not np.isfinite(row["per_arm"]):
             return f"Enrichment fails: {chosen} did not progress."
-        if row["share"] < 1 and row["mean_change"] <= usual["mean_change"]:  # a smaller trial would be luck
-            changes = f"{row['mean_change']:.1f} points, against {usual['mean_change']:.1f} for everyone"
+        if row["share"] < 1 and abs(row["mean_change"]) <= abs(usual["mean_change"]):  # a smaller trial would be luck
+            places, unit = self.endpoint.outcome.decimals, self.endpoint.outcome.unit
+            changes = f"{row['mean_change']:.{places}f} {unit}, against {usual['mean_change']:.{places}f} for everyone"
             return f"Enrichment fails: {chosen} changed by {changes}."
         counts = f"{row['per_arm']:,.0f} per arm, with {row['to_screen']:,.0f} to screen"
         return f"Doing so in only {chosen} {_describe_saving(row)}: {counts}."
@@ -72,7 +73,8 @@ class TrialDesign:
 
 def design_trial(cohort: Cohort, options: TrialOptions) -> TrialDesign:
     eligibility = Eligibility.parse(options.entry, options.min_motor)
-    endpoint = settle_endpoint(cohort, options, eligibility)
+    cohort, outcome = with_endpoint(cohort, options.endpoint)
+    endpoint = settle_endpoint(cohort, outcome, options, eligibility)
     entrants = enrol(cohort, endpoint, options, eligibility)
     least = FEWEST_ENRICHED / len(entrants)
     if options.enrich < least:
@@ -80,9 +82,9 @@ def design_trial(cohort: Cohort, options: TrialOptions) -> TrialDesign:
             f"enrich is {options.enrich:g}, which leaves fewer than {FEWEST_ENRICHED} of the "
             f"{len(entrants)} entrants to estimate from. Give {np.ceil(100 * least) / 100:g} or more."
         )
-    sizes = size_designs(entrants, four_designs(options.enrich), options)
+    sizes = size_designs(entrants, four_designs(options.enrich), options, outcome.sign)
     shares = [Design(ENRICHED, 2, tenths / 10) for tenths in range(2, 11) if tenths / 10 >= least]
-    enrichment = size_designs(entrants, shares, options)
+    enrichment = size_designs(entrants, shares, options, outcome.sign)
     curves = power_curves(sizes, options)
     return TrialDesign(cohort, options, endpoint, eligibility, sizes, curves, enrichment, entrants)
 

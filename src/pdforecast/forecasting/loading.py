@@ -1,0 +1,57 @@
+"""Opening a model file of any released version."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Params, unnest
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.visits import Visits
+from pdforecast.forecasting import model_file
+from pdforecast.forecasting.forecaster import MODEL_SECTIONS, Forecaster, Member
+from pdforecast.forecasting.upgrades import upgrade_from_1
+from pdforecast.models import build_model
+from pdforecast.output.kinds import Destination
+
+
+def load(path: Destination) -> Forecaster:
+    """Open a model file, or say why it cannot be trusted."""
+    with model_file.opened(Path(path)) as (manifest, arrays):
+        if manifest["version"] == 1:
+            manifest, arrays = upgrade_from_1(manifest, arrays)
+        outcomes = Outcomes(
+            **{name: tuple(Outcome(**_tupled(each)) for each in group) for name, group in manifest["outcomes"].items()}
+        )
+        members = tuple(_member(name, settings, arrays, outcomes) for name, settings in manifest["members"].items())
+        effect, calibration, support = (unnest(section, arrays) for section in MODEL_SECTIONS)
+        forecaster = Forecaster(
+            manifest["model"], outcomes, members, effect, calibration, support, manifest["provenance"]
+        )
+        _rehearse(forecaster)
+    return forecaster
+
+
+def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+
+
+def _member(name: str, settings: dict[str, Any], arrays: Params, outcomes: Outcomes) -> Member:
+    weights = arrays[f"weights/{name}"].reshape(len(outcomes.scored))
+    return Member(name, build_model(name, **_tupled(settings)), unnest(f"members/{name}", arrays), weights)
+
+
+def _rehearse(forecaster: Forecaster) -> None:
+    """Arrays that don't fit their model fail here. Each compiled loop checks its arguments before it runs."""
+    outcomes, patient = forecaster.definitions, np.arange(2).repeat(2)
+    scores = outcomes.from_steps(np.outer([0.1, 0.2, 0.4, 0.3], outcomes.steps))
+    visits = Visits(patient, np.array([0.0, 6.0] * 2), scores, np.zeros(4, np.int8), outcomes=outcomes)
+    with np.errstate(all="ignore"):
+        table = forecaster.forecast(Cohort(pd.DataFrame(index=["a", "b"]), visits))
+    if not np.isfinite(table[["mean", "median", "lower", "upper"]].to_numpy()).all():
+        raise ValueError("its forecasts are not numbers")
+    if len({array.shape for name, array in forecaster.calibration.items() if name.endswith("/weights")}) > 1:
+        raise ValueError("its calibrations disagree in shape")  # those for a medication state were not tried
+    repr(forecaster)

@@ -1,0 +1,87 @@
+"""Model files of version 1, which left their outcomes, inputs and constants to the code. These are those of 0.1.0."""
+
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from pdforecast.arrays import Params, nest, unnest
+from pdforecast.data.scales import PARTS, USUAL
+from pdforecast.features.covariates import covariate_labels
+
+_OF_ORIGIN = ("on", "off", "recently on", "recently off")
+_SUMMARIES = ("decayed mean", "last", "previous", "first", "mean", "maximum")
+_TERMS = (
+    *("intercept", "log horizon", "level", "1 / level", "last less level", "last at best", "never scored"),
+    *("1 / scores", "own volatility", "volatility", *_OF_ORIGIN),
+)
+_RENAMED = {
+    r"^(calibration/(?:updrs_\d|total))/": r"\1/any/",
+    r"^(calibration/\w+)_(on|off)/": r"\1/\2/",
+    r"(/mixed)/(effects|covariance|drift_months|log_shares)$": r"\1/groups/0/\2",
+    **{rf"^(members/\w+)/{part}/": rf"\1/trees/{column}/" for column, part in enumerate(PARTS)},
+    r"^assay_effect/trust$": "assay_effect/inclusion",
+}
+_NO_MEASURES = {
+    **dict.fromkeys(("names", "levels"), np.empty(0, str)),
+    **nest("scale", {"centre": np.empty(0), "spread": np.empty(0), "limit": np.array(4.0)}),
+}
+
+
+def upgrade_from_1(manifest: dict[str, Any], old: Params) -> tuple[dict[str, Any], Params]:
+    arrays = {_renamed(name): array for name, array in old.items()}
+    continuous = bool(arrays.pop("support/fractional"))
+    outcomes = USUAL.updated(replace(outcome, continuous=continuous) for outcome in USUAL)
+    added = {"calibration/memory": 12.0, "support/measure_range": np.empty((2, 0))}
+    for name in arrays:
+        added |= _implied_by(name, arrays)
+    members = {
+        name: settings | ({"subsample": 1.0} if name == "boosting" else {})
+        for name, settings in manifest["members"].items()
+    }
+    manifest = manifest | {"version": 2, "outcomes": asdict(outcomes), "members": members}
+    return manifest, arrays | {name: np.asarray(value) for name, value in added.items()}
+
+
+def _renamed(name: str) -> str:
+    for old, new in _RENAMED.items():
+        name = re.sub(old, new, name)
+    return name
+
+
+def _implied_by(name: str, arrays: Params) -> dict[str, Any]:
+    """What the component with this array took for granted."""
+    added: dict[str, Any]
+    match name.split("/"):
+        case [*owner, "covariates", "names"]:
+            added = {"covariates/advances": np.zeros(len(arrays[name]), bool), "covariates/limit": 4.0}
+            added |= nest("measures", _NO_MEASURES) | ({} if owner == ["support"] else {"memory": 12.0})
+        case [*owner, "typical"] if owner != ["support"]:
+            inputs = _lag_inputs(owner[-1], unnest("/".join([*owner, "covariates"]), arrays))
+            added = {"inputs": inputs} | ({"trees/width": len(inputs)} if owner[-1] in ("boosting", "forest") else {})
+        case [*owner, "targets", "centre"]:
+            added = {"targets/limit": np.inf, "horizon/centre": [18.0], "horizon/spread": [12.0], "horizon/limit": 5.0}
+        case [*owner, "centre"] if owner[-1] in ("ridge", "kan", "preprocessing"):
+            added = {"limit": {"ridge": np.inf, "kan": 8.0, "preprocessing": 5.0}[owner[-1]]}
+        case [*owner, "log_shares"]:
+            added = {"outcomes": np.arange(len(PARTS))}
+        case [*owner, "lowest"]:
+            added = {"inputs": _TERMS}
+        case _:
+            return {}
+    return nest("/".join(owner), added)
+
+
+def _lag_inputs(model: str, covariates: Params) -> list[str]:
+    def of_parts(*summaries: str) -> list[str]:
+        return [f"{summary}:{part}" for summary in summaries for part in PARTS]
+
+    smoothed = [
+        *of_parts("expected", "slope"),
+        "expected medication",
+        *of_parts("decayed mean less expected", "last less expected"),
+    ]
+    history = smoothed if model == "boosting" else of_parts(*_SUMMARIES)
+    labels = (f"covariate:{label}" for label in covariate_labels(covariates))
+    return [*history, *of_parts("ever scored"), *_OF_ORIGIN, "elapsed", "horizon", *labels]
