@@ -132,6 +132,20 @@ def test_each_covariate_gets_its_own_contribution():
     assert np.corrcoef(own, cohort.visit_table().groupby("patient_id")["covariate_warning_sign"].last())[0, 1] > 0.8
 
 
+def test_sampled_contributions_do_not_depend_on_what_others_have_recorded(ridge):
+    visits = simulated(5, 1).visit_table()
+    own = visits["patient_id"] == "S1-0001"
+    visits.loc[own, ["ledd", "sex"]] = None
+    alone, among = (
+        pdforecast.explain(ridge, rows).contributions.query("patient_id == 'S1-0001'").set_index(["outcome", "group"])
+        for rows in (visits[own], visits)
+    )
+    assert len(alone) < len(among)
+    np.testing.assert_allclose(
+        alone["contribution"].reindex(among.index, fill_value=0), among["contribution"], atol=1e-9
+    )
+
+
 def test_entry_criteria_use_the_values_known_at_entry():
     visits = pd.DataFrame({"patient_id": "a", "visit_month": [0, 12, 24, 36], "updrs_3": 20, "age": 69.5})
     cohort = read_cohort(visits.assign(LEDD=[0, 300, None, 800], MoCA=[None, 28, None, 22]))

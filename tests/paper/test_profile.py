@@ -28,6 +28,12 @@ def test_shares_and_columns_agree_with_the_tables(simulation):
     assert columns.loc[["updrs_1", "updrs_4"], "imputation"].tolist() == ["mean", "soft-impute"]
 
 
+def test_a_measure_that_changes_is_judged_over_all_visits():
+    cohort = simulate_cohort(60, analytes=0).cohort
+    missing = profile(cohort).columns.set_index("column")["missing"]
+    assert missing["moca"] == cohort.visit_table()["moca"].isna().mean() > 0.3
+
+
 def test_schedule_and_follow_up_account_for_everyone(simulation):
     report, visits = profile(simulation.cohort), simulation.cohort.visit_table()
     spans = visits.groupby("patient_id")["visit_month"].agg(np.ptp)

@@ -177,8 +177,7 @@ class Forecaster:
             return fitted
         raise InputError(
             f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome.name} in that "
-            "medication "
-            "state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
+            "medication state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
         )
 
     def _forecast_table(self, cohort: Cohort, question: Question) -> pd.DataFrame:

@@ -108,9 +108,10 @@ def predicted_against_observed(predicted: Floats, observed: Floats, unit: str) -
     known = np.isfinite(predicted) & np.isfinite(observed)
     values = np.stack([predicted[known], observed[known]])
     low, high = (values.min(), values.max()) if values.size else (0, 1)
-    whole = not 1e-6 < high - low < 10  # cells are then centred on whole scores
-    step = max(1, ceil((high - low) / MOST_BINS)) if whole else (high - low) / 20
-    start = np.floor(low) - 0.5 if whole else low - step / 2
+    common = np.sort(pd.Series(values[1]).value_counts().index[:10])
+    grain = np.diff(common).min() if len(common) > 1 else 1  # so that cells are centred on scores, with none between
+    step = grain * max(1, ceil((high - low) / grain / MOST_BINS))
+    start = grain * (np.floor(low / grain) - 0.5)
     edges = start + step * np.arange((high - start) // step + 2)
     counts = np.histogram2d(values[0], values[1], [edges, edges])[0]
     across, up = np.nonzero(counts)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from pdforecast.data.cohort import Cohort
+from pdforecast.data.cohort import COVARIATE_PREFIX, DBS, LEDD, Cohort
 from pdforecast.data.outcomes import Outcome, Outcomes
+from pdforecast.data.scales import KNOWN
 
 if TYPE_CHECKING:
     from pdforecast.forecasting.forecaster import Forecaster
@@ -41,6 +42,12 @@ def interval_cells(table: pd.DataFrame, estimate: str, lower: str, upper: str, s
 
 def p_value(value: float) -> str:
     return number(value, ".1e" if 0 < value < 0.001 else ".3f")
+
+
+def covariate_label(name: str) -> str:
+    if name in KNOWN:
+        return KNOWN[name].label
+    return name.upper() if name in (LEDD, DBS) else name.removeprefix(COVARIATE_PREFIX).replace("_", " ")
 
 
 def by_outcome(rows: pd.DataFrame, outcomes: Outcomes) -> dict[Outcome, pd.DataFrame]:

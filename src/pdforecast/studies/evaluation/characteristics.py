@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
-from pdforecast.data.cohort import Cohort
+from pdforecast.data.cohort import DBS, Cohort
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcomes
 from pdforecast.studies.options import MOST_GROUPS, SMALLEST_GROUP
@@ -56,16 +56,19 @@ def _covariates(cohort: Cohort) -> Iterator[_Row]:
     for name, column in cohort.patients.drop(columns=cohort.outcomes.names, errors="ignore").items():
         if pd.api.types.is_numeric_dtype(column):
             if column.count() >= SMALLEST_GROUP:
-                yield _quartiles(
-                    f"Covariate {name}" + " at the first visit" * (name in cohort.visits.measures),
-                    column.to_numpy(float),
-                )
+                yield _number(str(name), column, " at the first visit" * (name in cohort.visits.measures))
         elif 1 < column.nunique() <= MOST_GROUPS:
             for level, count in column.value_counts().items():
                 if count >= SMALLEST_GROUP:
                     yield _share(f"Patients with {name} = {level}", (column == level).to_numpy())
         if column.hasnans:
             yield _share(f"Patients with {name} missing", column.isna().to_numpy())
+
+
+def _number(name: str, column: pd.Series, when: str) -> _Row:
+    if name == DBS:
+        return _share(f"Patients with DBS{when}", (column == 1).to_numpy())
+    return _quartiles(f"Covariate {name}{when}", column.to_numpy(float))
 
 
 def _visits(cohort: Cohort) -> Iterator[_Row]:

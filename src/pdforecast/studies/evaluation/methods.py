@@ -10,7 +10,7 @@ from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.forecasting.training import INNER_FOLDS
 from pdforecast.models import description
 from pdforecast.pages.blocks import Facts, Section, Table
-from pdforecast.pages.wording import MISSING, provenance
+from pdforecast.pages.wording import MISSING, covariate_label, provenance
 from pdforecast.prose import listing
 from pdforecast.studies.evaluation.study import Evaluation
 from pdforecast.studies.metrics import RESAMPLES
@@ -98,7 +98,7 @@ def _validation(result: Evaluation) -> str:
 
 def _definitions(result: Evaluation) -> dict[str, str]:
     windows = listing(f"{horizon:g} ± {window:g}" for horizon, window in result.windows.items())
-    covariates = list(map(str, result.cohort.covariates))
+    covariates = list(map(covariate_label, result.cohort.covariates))
     return {
         "Outcomes": f"{_outcomes(result)} at the scored visit nearest to {windows} months after the origin.",
         "Outputs": (

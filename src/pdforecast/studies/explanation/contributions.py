@@ -25,6 +25,7 @@ from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
 from pdforecast.forecasting.calibration import channel
 from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.models import has
 from pdforecast.parallel import run_all
 
 REFERENCE, TIMING = "Reference", "Visit timing"
@@ -35,12 +36,17 @@ RANDOM_ORDERS = 6  # each also reversed
 
 def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: Generator) -> pd.DataFrame:
     """From each last visit, a row per patient, outcome and group. `contribution` sums to `mean`."""
-    groups = _groups(forecaster, cohort)
-    coalitions, weights = shapley_weights(len(groups), rng)
-    subsets = [[name for bit, name in enumerate(groups) if code >> bit & 1] for code in coalitions]
-    means = np.stack(run_all(partial(_mean_with, forecaster, cohort, horizon), subsets, "Explaining"))
+    groups, players = _groups(forecaster, cohort), _players(forecaster)
+    coalitions, weights = shapley_weights(len(players), rng)
+    subsets = [
+        frozenset(name for bit, name in enumerate(players) if code >> bit & 1) & {*groups} for code in coalitions
+    ]
+    distinct = list(dict.fromkeys(subsets))
+    means = np.stack(run_all(partial(_mean_with, forecaster, cohort, horizon), distinct, "Explaining"))
+    means = means[[distinct.index(subset) for subset in subsets]]
     reference = _mean_with(forecaster, _first_visit_alone(cohort), horizon, [])
-    values = np.tensordot(weights, means - means[0], 1)
+    shares = dict(zip(players, np.tensordot(weights, means - means[0], 1), strict=True))
+    values = [shares.get(group, np.zeros_like(means[0])) for group in groups]
     terms = np.stack([np.broadcast_to(reference, means[0].shape), means[0] - reference, *values], axis=-1)
     names = {"patient_id": cohort.patients.index, "outcome": forecaster.outcomes, "group": [REFERENCE, TIMING, *groups]}
     table = pd.MultiIndex.from_product(list(names.values()), names=list(names)).to_frame(index=False)
@@ -83,6 +89,13 @@ def reference_scores(forecaster: Forecaster) -> Floats:
     outcomes = forecaster.definitions
     forecast = [bool(unnest(channel(outcome, None), forecaster.calibration)) for outcome in outcomes.scored]
     return np.where(forecast, outcomes.from_steps(forecaster.support["typical"][None])[0], np.nan)
+
+
+def _players(forecaster: Forecaster) -> list[str]:
+    """The groups that could move it. The file has no say, so that a patient's values do not depend on the others."""
+    reads_assays = forecaster.assay_effect or any(has(member.model, "reads_assays") for member in forecaster.members)
+    histories = map(history_of, forecaster.definitions.scored)
+    return [*histories, MEDICATION, *forecaster.covariates, *([ASSAYS] if reads_assays else [])]
 
 
 def _groups(forecaster: Forecaster, cohort: Cohort) -> list[str]:

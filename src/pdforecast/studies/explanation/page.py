@@ -9,7 +9,7 @@ from pdforecast.pages.blocks import Chart, Facts, Section, Table
 from pdforecast.pages.charts import ROW_HEIGHT, View, bars, layered, panels
 from pdforecast.pages.page import Page
 from pdforecast.pages.theme import BLUE, GREY, INK, VERMILION
-from pdforecast.pages.wording import by_outcome, model_facts, number, provenance
+from pdforecast.pages.wording import by_outcome, covariate_label, model_facts, number, provenance
 from pdforecast.prose import counted, listing
 from pdforecast.studies.explanation.contributions import MOST_EXACT, RANDOM_ORDERS, REFERENCE, reference_scores
 from pdforecast.studies.explanation.kan_page import kan_sections
@@ -30,12 +30,16 @@ def explanation_page(result: Explanation) -> Page:
     return Page("What the forecasts rest on", result.verdict, sections, simulated)
 
 
+def _labelled(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(group=rows["group"].map(covariate_label))
+
+
 def _importance(result: Explanation) -> Section:
     views = {
         f"Forecasts of {outcome.label}": bars(
             rows, "group", "importance", f"Mean contribution, either way ({outcome.unit})"
         )
-        for outcome, rows in by_outcome(result.importance, result.forecaster.definitions).items()
+        for outcome, rows in by_outcome(_labelled(result.importance), result.forecaster.definitions).items()
     }
     explained, everyone = result.contributions["patient_id"].nunique(), len(result.cohort.patients)
     among = counted(explained, "patient") + (f", drawn at random from {everyone:,}" if explained < everyone else "")
@@ -54,7 +58,7 @@ def _importance(result: Explanation) -> Section:
 
 
 def _patient(result: Explanation) -> Section:
-    rows = result.contributions[result.contributions["patient_id"] == result.patient]
+    rows = _labelled(result.contributions[result.contributions["patient_id"] == result.patient])
     views = {
         each.label: _waterfall(terms, each) for each, terms in by_outcome(rows, result.forecaster.definitions).items()
     }
@@ -119,8 +123,7 @@ def _methods(result: Explanation) -> Section:
             "Visit timing is the change when the reference patient is seen on the real patient's dates. "
             "The other groups get Shapley values: the model is run on mixtures of real and reference groups, and "
             "each group's effect is averaged over the orders of adding them: all orders for up to "
-            f"{MOST_EXACT} groups, "
-            f"and {2 * RANDOM_ORDERS} random ones for more."
+            f"{MOST_EXACT} groups, and {2 * RANDOM_ORDERS} random ones for more."
         ),
         **({} if result.kan else {"Curves": "This model has no KAN, so it has no learnt curves to draw."}),
         "Seed": str(result.seed),

@@ -14,6 +14,7 @@ from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.forecaster import Forecaster, leading_outcome
 from pdforecast.forecasting.options import checked_horizons
+from pdforecast.pages.wording import covariate_label
 from pdforecast.studies.explanation.contributions import ASSAYS, MEDICATION, REFERENCE, TIMING, contribution_table
 from pdforecast.studies.explanation.kan_reading import KanReading, read_kan, readable_member
 from pdforecast.studies.explanation.options import ExplanationOptions
@@ -65,9 +66,8 @@ class Explanation:
         largest = moves.drop(REFERENCE).abs().idxmax()
         return (
             f"For patient {self.patient} the forecast is {moves.sum():.{outcome.decimals}f}, against "
-            f"{moves[REFERENCE]:.{outcome.decimals}f} "
-            f"for the reference patient; the largest move is {moves[largest]:+.{outcome.decimals}f}, from "
-            f"{_in_prose(largest)}."
+            f"{moves[REFERENCE]:.{outcome.decimals}f} for the reference patient; the largest move is "
+            f"{moves[largest]:+.{outcome.decimals}f}, from {_in_prose(largest)}."
         )
 
 
@@ -110,4 +110,4 @@ def _read_any_kan(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: G
 
 
 def _in_prose(group: str) -> str:
-    return group.lower() if group in (TIMING, MEDICATION, ASSAYS) else group
+    return group.lower() if group in (TIMING, MEDICATION, ASSAYS) else covariate_label(group)

@@ -10,18 +10,17 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats
-from pdforecast.data.cohort import ADVANCING, DBS, LEDD, Cohort
+from pdforecast.data.cohort import ADVANCING, DBS, Cohort
 from pdforecast.data.dates import spell_dates
 from pdforecast.data.history import STALE_MONTHS, History
 from pdforecast.data.lookup import patient_row
 from pdforecast.data.outcomes import Outcome, Outcomes
-from pdforecast.data.scales import KNOWN
 from pdforecast.forecasting.forecaster import Forecaster, leading_outcome, up_to_origin
 from pdforecast.forecasting.options import BASELINE, LAST, Question
 from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.pages.blocks import Block, Chart, Facts, Note, Section, Table
 from pdforecast.pages.page import Page
-from pdforecast.pages.wording import model_facts, provenance
+from pdforecast.pages.wording import covariate_label, model_facts, provenance
 from pdforecast.prose import counted, listing
 from pdforecast.studies.patients.fan import fan_chart, fan_rows, history_rows
 
@@ -167,11 +166,10 @@ def _summaries(cohort: Cohort) -> list[str]:
 
 def _covariate(name: str, value: float | str) -> str:
     if isinstance(value, str):
-        return f"{name} {value}"
+        return f"{covariate_label(name)} {value}"
     if name == DBS:
         return "DBS" if value else "no DBS"
-    label = KNOWN[name].label if name in KNOWN else name.upper() if name == LEDD else name.replace("_", " ")
-    return f"{label} {round(value, 1) if name in ADVANCING else value:g}"
+    return f"{covariate_label(name)} {round(value, 1) if name in ADVANCING else value:g}"
 
 
 def _notes(rows: pd.DataFrame, ids: pd.Index, outcomes: Outcomes) -> list[str]:

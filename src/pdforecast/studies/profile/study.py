@@ -14,6 +14,7 @@ from pdforecast.data.cohort import SOURCE, Cohort
 from pdforecast.data.medication import Medication
 from pdforecast.data.scales import MOTOR
 from pdforecast.errors import InputError
+from pdforecast.features.measures import changing_covariates
 from pdforecast.models.paper.skew import SKEWED, skewness
 from pdforecast.prose import listing
 from pdforecast.studies.eligibility import Eligibility
@@ -106,17 +107,20 @@ def _patient_table(cohort: Cohort) -> pd.DataFrame:
 
 
 def _clinical_columns(cohort: Cohort) -> pd.DataFrame:
-    """The columns of the visits, then the covariates. A covariate is judged with one row for each patient."""
-    visits, covariates = cohort.visits, cohort.covariates
+    """The columns of the visits, then the covariates that last, which are judged with one row for each patient."""
+    visits, changing = cohort.visits, changing_covariates(cohort)
+    measures = cohort.covariates_at(visits, changing)
     by_visit = pd.DataFrame(visits.scores, columns=cohort.outcomes.names).assign(visit_month=visits.month)
-    numbers = covariates.select_dtypes("number")
+    by_visit = by_visit.join(measures.select_dtypes("number"))
+    numbers = cohort.covariates.drop(columns=changing).select_dtypes("number")
     by_patient = pd.concat([numbers.reset_index(drop=True), by_visit.groupby(visits.patient).first()], axis=1)
     numeric = pd.concat(
         [treatments(by_visit, visits.patient), treatments(by_patient, np.arange(len(numbers)))[: numbers.shape[1]]]
     )
     whole = [(column.dropna() % 1 == 0).all() for table in (by_visit, numbers) for _, column in table.items()]
     numeric.insert(1, "type", np.where(whole, "integer", "decimal"))
-    texts = cohort.patients.drop(columns=[*numbers, *cohort.outcomes.names], errors="ignore").isna().mean()
+    texts = cohort.patients.select_dtypes(exclude="number").isna().mean()
+    texts.update(measures.isna().mean())
     missing = [("patient_id", 0.0), ("state", np.mean(visits.state == Medication.UNKNOWN)), *texts.items()]
     return pd.concat([numeric, pd.DataFrame(missing, columns=["column", "missing"]).assign(type="category")])
 
