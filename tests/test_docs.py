@@ -23,6 +23,7 @@ def examples(page):
     [
         ("README.md", "evaluation/report.html"),
         ("docs/tutorial.md", "explanation/report.html"),
+        ("docs/outcomes.md", "independence.csv"),
         ("docs/api.md", "ridge/report.html"),
     ],
 )
@@ -45,8 +46,8 @@ def test_the_example_model_forecasts_a_rise():
     names = {"__name__": "__main__"}
     exec(examples("docs/architecture.md")[0][1], names)
     model, cohort = names["Drift"](), pdforecast.simulate_cohort(100).cohort
-    past, state = History.at_last_visits(cohort), model.fit(cohort, None)
-    soon, late = (model.predict(state, past, np.full(100, months)) for months in (6.0, 24.0))
+    past, params = History.at_last_visits(cohort), model.fit(cohort, None)
+    soon, late = (model.predict(params, past, np.full(100, months)) for months in (6.0, 24.0))
     assert (late > soon).all()
 
 

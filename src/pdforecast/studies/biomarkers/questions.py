@@ -111,7 +111,7 @@ def _nearest_scored(cohort: Cohort, column: int) -> tuple[Ints, Ints]:
 def _progression(cohort: Cohort, column: int, common: Floats) -> Association:
     """The slope of the scores after the first sample, weighted by its precision.
 
-    Later samples are not used: by then the history has absorbed column of any marker's effect.
+    Later samples are not used: by then the history has absorbed part of any marker's effect.
 
     Given the history alone, a mere marker of severity would pass: of two patients with the same score, the one
     with more of it was examined on a better day, and rebounds. So the effect must also hold without the history.
