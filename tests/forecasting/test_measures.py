@@ -153,6 +153,31 @@ def test_entry_criteria_use_the_values_known_at_entry():
     assert {text: Eligibility.parse(text).visits(cohort).tolist() for text in expected} == expected
 
 
+def test_entry_criteria_take_outcomes_sums_and_words():
+    visits = pd.DataFrame({"patient_id": "a", "visit_month": [0, 0.1, 12], "updrs_2": 5, "updrs_3": [20, None, None]})
+    cohort = read_cohort(visits.assign(moca=[None, 28, None], DBS=["No", None, "Yes"]), outcomes="moca")
+    expected = {"moca>=26": [0, 1, 1], "updrs_3>10": [1, 1, 0], "II+III=25": [1, 1, 0], "dbs=no": [1, 1, 0]}
+    assert {text: Eligibility.parse(text).visits(cohort).tolist() for text in expected} == expected
+
+
+def test_dbs_that_is_recorded_only_once_implanted_is_learnt():
+    visits = simulated(150, 0).visit_table()
+    stated, sparse = (pdforecast.fit(each, "ridge") for each in (visits, visits.replace({"dbs": {0: np.nan}})))
+    assert "dbs" in sparse.covariates and sparse.covariates == stated.covariates
+
+
+def test_a_trial_reads_its_endpoint_at_its_own_dates(cli, tmp_path):
+    visits = simulated(150, 0, visits=7).visit_table().drop(columns="visit_date")
+    visits.drop(columns="schwab_england").to_csv(tmp_path / "visits.csv", index=False)
+    scale = visits[["patient_id", "visit_month", "schwab_england"]].eval("visit_month = visit_month + 0.1")
+    scale.to_csv(tmp_path / "scales.csv", index=False)
+    design = pdforecast.trial(tmp_path, endpoint="schwab_england", model="last", min_motor=0)
+    first = visits.groupby("patient_id")["schwab_england"].first()
+    entered = design.entrants.query("entry_month < 1").set_index("patient_id")["baseline"]
+    assert len(entered) > 100 and entered.equals(first[entered.index])
+    assert cli("trial", tmp_path, "-o", tmp_path / "out", "--endpoint", "schwab_england", "--model", "last")[0] == 0
+
+
 def test_origins(ridge):
     visits = pd.DataFrame(
         {"patient_id": list("aaaabb"), "visit_month": [-2, 0, 6, 12.5, 9, 20], "updrs_3": range(10, 16)}

@@ -72,6 +72,14 @@ def test_files_of_version_1_forecast_as_they_did_at_every_horizon_and_state(name
         assert_forecasts(table, expected)
 
 
+@pytest.mark.parametrize("options", [{}, {"covariates": ["age", "sex", "dbs", "tremor"]}])
+def test_a_scale_that_version_1_learnt_as_text_is_still_read_so(options):
+    folder = KEPT / "version-1/labels"
+    cohort, model = pdforecast.read_cohort(folder / "visits.csv", **options), pdforecast.load(folder / "ridge.zip")
+    expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
+    assert_forecasts(model.forecast(cohort, thresholds={"total": 9.59}), expected)
+
+
 def assert_forecasts(table, expected):
     for column in ("patient_id", "horizon", "outcome", "note"):
         assert table[column].tolist() == expected[column].tolist()

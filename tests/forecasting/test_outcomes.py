@@ -143,3 +143,19 @@ def test_a_biomarker_of_a_falling_outcome_is_found_with_its_sign():
     hit = study.discoveries.query("question == 'progression'").iloc[0]
     assert (hit["analyte"], hit["outcome"], hit["effect"] < -2) == ("SIM000001_A", "ability", True)
     assert study.gain.helps and "ability" in study.page().html()
+
+
+def test_the_mixed_model_follows_a_study_of_weeks():
+    rng, weeks = np.random.default_rng(0), np.tile([0, 1, 2, 4, 6], 100)
+    scores = (rng.normal(20, 3, 100).repeat(5) - 1.5 * weeks + rng.normal(0, 3, 500)).round().clip(0)
+    visits = pd.DataFrame({"patient_id": np.arange(100).repeat(5), "visit_week": weeks, "mood": scores})
+    cohort = pdforecast.read_cohort(visits, outcomes="mood:0:52")
+    forecast = pdforecast.fit(cohort, "mixed").forecast(cohort, [1.38], origin="baseline")
+    assert forecast["mean"].mean() == pytest.approx(scores[weeks == 6].mean(), abs=0.7)
+
+
+def test_data_with_none_of_a_models_outcomes_is_refused():
+    visits = pdforecast.simulate_cohort(40, analytes=0).cohort.visit_table()
+    model = pdforecast.fit(pdforecast.read_cohort(visits, outcomes="moca"), "last")
+    with pytest.raises(pdforecast.InputError, match="forecasts moca, but the data has only other scores"):
+        model.forecast(visits.drop(columns="moca"))

@@ -6,6 +6,7 @@ import pytest
 from readers import downloads
 
 from pdforecast import InputError, convert, read_cohort
+from pdforecast.readers.outcomes import parse_outcomes
 
 
 def column(cohort, name):
@@ -52,7 +53,7 @@ def test_an_outcome_is_no_covariate_of_itself(read):
         (",24,", ",31,", "row 4: MoCA is 31, but moca runs from 0 to 30"),
         (",2.5,", ",2-3,", "row 4: H&Y is '2-3', which is not a number"),
         (",600,", ",-999,", "row 4: LEDD .mg. is -999"),
-        ("STN", "planned", "row 4: DBS is 'planned'"),
+        ("STN", "2019-05", "row 4: DBS is '2019-05'"),
         (
             "2022-01-15,72,600,2.5,24,STN,70,19",
             "2021-01-15,71,500,2,,no,80,14",
@@ -73,6 +74,7 @@ def test_an_impossible_measure_stops_the_read(read, old, new, message):
         ("mmse:3:3", "two different numbers"),
         ("mmse:inf:0", "two different numbers"),
         ("age:0:100", "means something else"),
+        ("moca:0:30", "wrong way round: MoCA is best at 30"),
         ("III+III", "not a known outcome"),
         ("mmse:30:0", "no visit has that score"),
         ("moca:25:0", "MoCA is '28/30', but moca runs from 0 to 25"),
@@ -134,6 +136,74 @@ def test_a_table_of_its_own_is_never_seen_early(tmp_path):
     assert forecast[["visit_month", "moca"]].to_numpy().tolist() == [[0, 29], [13, 27], [18, 26], [25, 20]]
 
 
+VISITS = "patient_id,visit_month,updrs_3\nA,0,10\nA,12,12\n"
+
+
+def test_an_undated_measure_may_be_todays_and_is_taken_only_if_named(read, tmp_path):
+    folder_of(tmp_path, visits=VISITS, patients="patient_id,sex,DBS,LEDD (mg)\nA,F,Yes,900\n")
+    wide = "id,sex,DBS,LEDD,UPDRS III baseline,UPDRS III 12m\nA,F,Yes,900,10,12\n"
+    for reader in (lambda **options: read_cohort(tmp_path, **options), lambda **options: read(wide, **options)):
+        assert list(reader().covariates) == list(reader(model_covariates=["dbs"]).covariates) == ["sex"]
+        assert column(reader(covariates=["DBS"]), "dbs") == [1, 1]
+
+
+def test_a_table_of_its_own_completes_a_column_of_the_visits(tmp_path):
+    visits = "patient_id,visit_month,updrs_3,moca\nA,0,10,29\nA,12,12,\nA,24,14,22\n"
+    folder_of(tmp_path, visits=visits, moca="patient_id,visit_month,moca\nA,11,27\nA,20,25\n")
+    assert column(read_cohort(tmp_path), "moca") == [29, 27, 22]
+    assert column(read_cohort(tmp_path, outcomes="moca"), "moca") == [29, 27, None, 25, 22]
+
+
+def test_a_covariate_that_waited_for_a_visit_never_becomes_an_outcome(tmp_path):
+    cohort = read_cohort(folder_of(tmp_path, visits=VISITS, moca="patient_id,visit_month,moca\nA,1,27\n"))
+    with pytest.raises(InputError, match=r"read from moca\.csv as a covariate"):
+        cohort.with_outcomes(parse_outcomes(["moca"]))
+
+
+def test_a_list_of_drugs_is_not_taken_for_daily_totals(tmp_path):
+    drugs = "patient_id,visit_month,Drug,LEDD\nA,0,Sinemet,400\nA,0,Ropinirole,400\n"
+    cohort = read_cohort(folder_of(tmp_path, visits=VISITS, medication=drugs))
+    assert "ledd" not in cohort.covariates and cohort.account["reason"].str.contains("a row for each drug").any()
+
+
+def test_a_model_is_not_stopped_by_a_measure_that_it_does_not_use(read):
+    assert list(read(CLINIC.replace(",24,", ",45,"), model_covariates=["ledd"]).covariates) == ["age", "ledd"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "name", "cells", "values"),
+    [
+        ("DBS (0/1)", "dbs", ["None", "GPi"], [0, 1]),
+        ("DBS", "dbs", ["Unchecked", "Checked"], [0, 1]),
+        ("LEDD mg/day", "ledd", ["nil", "300"], [0, 300]),
+        ("Modified H&Y (1-5)", "hoehn_yahr", ["1.5", "2"], [1.5, 2]),
+        ("MoCA/30", "moca", ["unable", "20"], [None, 20]),
+    ],
+)
+def test_clinics_own_spellings(read, heading, name, cells, values):
+    assert column(read("id,month,updrs_3,{}\nA,0,9,{}\nA,6,9,{}\n".format(heading, *cells)), name) == values
+
+
+def test_words_may_be_an_outcome_or_share_a_scales_name(read):
+    cohort = read("id,month,Dementia,Tremor\nA,0,No,Yes\nA,6,Yes,No\n", outcomes="Dementia:0:1", covariates=["Tremor"])
+    assert (column(cohort, "Dementia"), column(cohort, "covariate_tremor")) == ([0, 1], ["Yes", "No"])
+
+
+def test_a_diagnosis_that_changes_is_kept_for_each_visit(read):
+    cohort = read("id,month,updrs_3,diagnosis\nA,0,4,Prodromal\nA,12,15,PD\n")
+    assert cohort.visit_table()["diagnosis"].tolist() == ["Prodromal", "PD"]
+    assert cohort.patients["diagnosis"].tolist() == ["Prodromal"]
+
+
+def test_an_outcome_that_is_examined_both_ways_keeps_both_scores(read, tmp_path):
+    text = "id,month,state,updrs_3,TUG\nA,0,on,10,9\nA,0,off,20,14\nA,6,off,22,\nA,6,on,12,10\n"
+    cohort = read(text, outcomes="TUG:0:60")
+    assert cohort.outcomes["TUG"].medicated
+    assert (column(cohort, "TUG"), column(cohort, "TUG_on")) == ([14, None], [9, 10])
+    convert(cohort, tmp_path / "out")
+    assert read_cohort(tmp_path / "out", outcomes="TUG:0:60").checksum() == cohort.checksum()
+
+
 TREMOR_ITEMS = ["NP2TRMR", *downloads.PPMI_ITEMS[2][23:]]
 PIGD_ITEMS = ["NP2WALK", "NP2FREZ", "NP3GAIT", "NP3FRZGT", "NP3PSTBL"]
 
@@ -159,7 +229,7 @@ def test_a_stated_subscore_is_a_mean_or_a_sum_by_its_values(read):
     assert (mean.outcomes["tremor"].worst, total.outcomes["tremor"].worst) == (4, 44)
     assert read(text.format(0, 1), outcomes=mean.outcomes).outcomes == mean.outcomes
     for scores, outcomes, message in [
-        ((2, 7), mean.outcomes, "0 to 4"),
+        ((2, 7), mean.outcomes, "Divide it by 11"),
         ((0.45, 1), total.outcomes, "Multiply it by 11"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -181,11 +251,30 @@ PPMI = {
 def test_ppmi_gives_its_scales_and_the_dose_taken_up_to_each_visit(tmp_path):
     cohort = read_cohort(folder_of(tmp_path, **PPMI))
     assert column(cohort, "ledd") == [0, 100, 400, pytest.approx(100 + 600 * 1.33), 0]
-    assert column(cohort, "moca") == [29, 27, None, None, None]
+    assert column(cohort, "moca") == [29, None, 27, None, None]  # it was a month after its visit
     assert (column(cohort, "hoehn_yahr"), column(cohort, "dbs")) == ([1, None, 2, 2, 1], [0, 0, 0, 1, 0])
     scales = read_cohort(tmp_path, outcomes=["moca", "schwab_england"])
-    assert column(scales, "moca") == column(cohort, "moca")
-    assert column(scales, "schwab_england") == [95, None, 80, None, None]
+    assert scales.visits.month.tolist() == [0, 12, 13, 24, 36, 0]
+    assert column(scales, "moca") == [29, None, 27, None, None, None]
+    assert column(scales, "schwab_england") == [95, None, None, 80, None, None]
+
+
+@pytest.mark.parametrize(
+    ("log", "doses"),
+    [
+        ("1,Sinemet,,,300", [None, None, None]),
+        ("2,Sinemet,01/2015,,300", [0, None, None]),
+        ("1,C/L 25/100,05/2015,,600\n1,Comtan,05/2016,,LD x 0.33", [0, 600, 798]),
+        ("1,Brand X,05/2015,,600\n1,Comtan,05/2016,,LD x 0.33", [0, 600, None]),
+    ],
+)
+def test_a_dose_that_the_log_leaves_open_is_missing(tmp_path, log, doses):
+    files = {
+        "MDS-UPDRS_Part_III": "PATNO,EVENT_ID,INFODT,NP3TOT,PDSTATE\n1,BL,03/2015,10,\n1,V04,03/2016,12,ON\n"
+        "1,V06,03/2017,14,OFF\n2,BL,03/2015,9,\n",
+        "LEDD_Concomitant_Medication_Log": f"PATNO,LEDTRT,STARTDT,STOPDT,LEDD\n{log}\n",
+    }
+    assert column(read_cohort(folder_of(tmp_path, **files)), "ledd")[:3] == doses
 
 
 def test_amp_pd_gives_its_scales(tmp_path):

@@ -52,16 +52,18 @@ class Reader:
     ] = None
     encoding: Annotated[str | None, _option("NAME", "Of text files, such as gbk or cp1250.")] = None
 
-    def __call__(self, data: Path, covariates: Sequence[str] = (), outcomes: "Outcomes | None" = None) -> "Cohort":
+    def __call__(
+        self, data: Path, covariates: Sequence[str] | None = None, outcomes: "Outcomes | None" = None
+    ) -> "Cohort":
         """`covariates` and `outcomes` are those that a model looks for."""
         from pdforecast.readers import read_cohort
         from pdforecast.readers.account import summarise
 
         cohort = read_cohort(
-            data, outcomes=outcomes or words(self.outcome), also_covariates=covariates, **self._options()
+            data, outcomes=outcomes or words(self.outcome), model_covariates=covariates, **self._options()
         )
         typer.echo(summarise(cohort), err=True)
-        return cohort.with_covariates(covariates)
+        return cohort.with_covariates(covariates or ())
 
     def for_model(self, model: Path, data: Path) -> tuple["Forecaster", "Cohort"]:
         """A model knows its outcomes, so `--outcome` chooses among them."""

@@ -9,7 +9,7 @@ import typer
 
 import pdforecast
 from pdforecast.cli.app import Charts, Data, Folder, Force, ModelFile, app
-from pdforecast.cli.options import Workers, expanding
+from pdforecast.cli.options import Workers, expanding, words
 from pdforecast.cli.reading import Reader
 from pdforecast.cli.terminal import show, show_written, working
 from pdforecast.studies.biomarkers.options import BiomarkerOptions
@@ -85,4 +85,8 @@ def biomarkers(data: Data, options: BiomarkerOptions, run: Run, read: Reader) ->
 @expanding
 def trial(data: Data, options: TrialOptions, run: Run, read: Reader) -> None:
     """Work out the patients that a trial needs per arm, and how many a forecast would save."""
-    run(lambda: pdforecast.trial(read(data), **vars(options)))
+    from pdforecast.readers.outcomes import parse_outcomes
+    from pdforecast.studies.trial.endpoint import with_endpoint
+
+    outcomes, _ = with_endpoint(parse_outcomes(words(read.outcome)), options.endpoint)
+    run(lambda: pdforecast.trial(read(data, outcomes=outcomes), **vars(options)))

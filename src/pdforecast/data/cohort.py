@@ -22,7 +22,8 @@ from pdforecast.prose import counted
 
 SOURCE = "source"
 """The patient column that names a study or file. It labels subgroups and is never a model input."""
-KNOWN_COVARIATES = ("age", "sex", "education", "disease_duration", "diagnosis")
+DIAGNOSIS = "diagnosis"
+KNOWN_COVARIATES = ("age", "sex", "education", "disease_duration", DIAGNOSIS)
 ADVANCING = ("age", "disease_duration")  # in years at the first visit
 LEDD, DBS = "ledd", "dbs"
 KNOWN_MEASURES = (LEDD, DBS, HOEHN_YAHR, MOCA)
@@ -87,19 +88,19 @@ class Cohort:
             if name in visits.measures:
                 table[name] = pd.Series(visits.measures[name], dtype=table[name].dtype)
             elif name in ADVANCING:
-                table[name] += (visits.elapsed / 12).round(2)
+                table[name] = (table[name] + (visits.elapsed / 12).round(2)).round(10)
         return table
 
     def with_covariates(self, names: Sequence[str]) -> Self:
         """The cohort with those covariates too, under those names, where its data has them."""
         cohort = self
         for name in (name for name in names if name not in self.patients):
-            if (bare := name.removeprefix(COVARIATE_PREFIX)) in self.covariates:
-                cohort = cohort.with_measure(name, self.covariates_at(self.visits, [bare])[bare].to_numpy())
-            elif name in self.visits.measures:
+            if name in self.visits.measures:
                 cohort = cohort.with_measure(name, self.visits.measures[name])
             elif self.unread and (found := self.unread.covariate(name, self)):
                 cohort = cohort.with_measure(name, found[name])
+            elif (bare := name.removeprefix(COVARIATE_PREFIX)) in self.covariates:
+                cohort = cohort.with_measure(name, self.covariates_at(self.visits, [bare])[bare].to_numpy())
         return cohort
 
     def with_measure(self, name: str, values: NDArray[Any]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Params
-from pdforecast.data.cohort import ADVANCING, YES_OR_NO
+from pdforecast.data.cohort import ADVANCING
 from pdforecast.data.history import History
 from pdforecast.errors import InputError
 from pdforecast.features.scaling import fit_scale, standardise
@@ -62,8 +62,6 @@ def _as_numbers(column: pd.Series, level: str) -> pd.Series:
     if not level:
         with suppress(ValueError):  # labels such as numbered sites are read as text
             column = column.astype(float)
-    if level in YES_OR_NO and column.dropna().isin([0, 1]).all():
-        return (column == YES_OR_NO[level]).astype(float).where(column.notna())
     if pd.api.types.is_numeric_dtype(column) == bool(level):
         learnt = f"text such as {level!r}" if level else "numbers"
         raise InputError(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Params, nest, unnest
-from pdforecast.data.cohort import Cohort
+from pdforecast.data.cohort import DBS, Cohort
 from pdforecast.data.history import History
 from pdforecast.data.visits import Visits
 from pdforecast.features.covariates import FURTHEST, covariate_values, fit_covariates
@@ -36,9 +36,16 @@ def encode_measures(params: Params, past: History) -> Floats:
 
 
 def _fit_measures(train: Cohort, names: list[str]) -> Params:
-    columns = fit_covariates(train.covariates_at(train.visits, names))
+    columns = fit_covariates(_starting_without_dbs(train.visits, train.covariates_at(train.visits, names)))
     params = {"names": columns["names"], "levels": columns["levels"]}
     return params | nest("scale", fit_scale(_summaries(params, History.at_every_visit(train)), FURTHEST))
+
+
+def _starting_without_dbs(visits: Visits, covariates: pd.DataFrame) -> pd.DataFrame:
+    """Clinics often record DBS only once there is one."""
+    if DBS not in covariates:
+        return covariates
+    return covariates.assign(**{DBS: covariates[DBS].mask(covariates[DBS].isna() & (visits.rank == 0), 0)})
 
 
 def _changes(train: Cohort, name: str) -> bool:
@@ -50,7 +57,7 @@ def _changes(train: Cohort, name: str) -> bool:
 
 def _summaries(params: Params, past: History) -> Floats:
     def summarise(visits: Visits, covariates: pd.DataFrame) -> Floats:
-        values = covariate_values(params, covariates)
+        values = covariate_values(params, _starting_without_dbs(visits, covariates))
         last = visits.carry_forward(values)
         return np.hstack([last, last - visits.previous(values), visits.months_since(values)])
 

@@ -14,7 +14,7 @@ from pdforecast.data.dates import spell_dates
 from pdforecast.data.history import History, known_by
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome, Outcomes
-from pdforecast.data.scales import main_outcome
+from pdforecast.data.scales import PARTS, main_outcome
 from pdforecast.data.visits import DATE
 from pdforecast.errors import InputError
 from pdforecast.forecasting import model_file
@@ -27,6 +27,7 @@ from pdforecast.forecasting.support import notes
 from pdforecast.models import Model, Trait, has
 from pdforecast.output import Destination, Output, write_files
 from pdforecast.output.kinds import CSV, Kind, has_header
+from pdforecast.prose import listing
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.readers.outcomes import outcome_name
 
@@ -85,7 +86,9 @@ class Forecaster:
 
     def inputs_missing_from(self, cohort: Cohort) -> list[str]:
         """What the model learnt from and this cohort lacks, so that forecasts take it as average."""
-        lacking = [name for name in self.covariates if name not in cohort.covariates]
+        lacking = [name for name in self.outcomes if np.isnan(cohort.visits.score(self.definitions[name])).all()]
+        lacking = [name for name in lacking if not self.definitions[name].parts]
+        lacking += [name for name in self.covariates if name not in cohort.covariates]
         assayed = not self.assay_effect or cohort.assays.analytes.index.isin(self.assay_effect["analytes"]).any()
         return lacking if assayed else [*lacking, "the model's analytes"]
 
@@ -108,6 +111,12 @@ class Forecaster:
         return self.answer(self.read(data), question)
 
     def answer(self, cohort: Cohort, question: Question) -> pd.DataFrame:
+        if np.isnan(cohort.visits.scores).all() and cohort.visits.measures.keys() & PARTS:
+            names = self.definitions.names
+            raise InputError(
+                f"The model forecasts {listing(names)}, but the data has only other scores. Say which column it is, "
+                f"as in --columns {names[0]}=NAME, or use another model."
+            )
         batches = _batches(up_to_origin(cohort, question), len(question.horizons))
         return pd.concat([self._forecast_table(batch, question) for batch in batches], ignore_index=True)
 

@@ -5,10 +5,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdforecast.arrays import Params, nest, unnest
+from pdforecast.data.cohort import COVARIATE_PREFIX
 from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.features.covariates import covariate_labels
+from pdforecast.readers.clinical.values import known_range
+from pdforecast.readers.columns import role_of
 
 _OF_ORIGIN = ("on", "off", "recently on", "recently off")
 _SUMMARIES = ("decayed mean", "last", "previous", "first", "mean", "maximum")
@@ -31,6 +35,7 @@ _NO_MEASURES = {
 
 def upgrade_from_1(manifest: dict[str, Any], old: Params) -> tuple[dict[str, Any], Params]:
     arrays = {_renamed(name): array for name, array in old.items()}
+    arrays |= {name: _as_labels(name, arrays) for name in arrays if name.endswith("covariates/names")}
     continuous = bool(arrays.pop("support/fractional"))
     outcomes = USUAL.updated(replace(outcome, continuous=continuous) for outcome in USUAL)
     added = {"calibration/memory": 12.0, "support/measure_range": np.empty((2, 0))}
@@ -50,6 +55,13 @@ def _renamed(name: str) -> str:
     return name
 
 
+def _as_labels(names: str, arrays: Params) -> NDArray[np.str_]:
+    """A scale that was learnt as text, such as DBS by its target, gets the prefix that keeps its cells as they are."""
+    pairs = zip(arrays[names].tolist(), arrays[names.removesuffix("names") + "levels"].tolist(), strict=True)
+    is_scale = {name: known_range((role_of(name) or ("",))[0]) for name in arrays[names].tolist()}
+    return np.array([COVARIATE_PREFIX + name if level and is_scale[name] else name for name, level in pairs], str)
+
+
 def _implied_by(name: str, arrays: Params) -> dict[str, Any]:
     """What the component with this array took for granted."""
     added: dict[str, Any]
@@ -65,7 +77,7 @@ def _implied_by(name: str, arrays: Params) -> dict[str, Any]:
         case [*owner, "centre"] if owner[-1] in ("ridge", "kan", "preprocessing"):
             added = {"limit": {"ridge": np.inf, "kan": 8.0, "preprocessing": 5.0}[owner[-1]]}
         case [*owner, "log_shares"]:
-            added = {"outcomes": np.arange(len(PARTS))}
+            added = {"outcomes": np.arange(len(PARTS)), "time_scale": 1.0}
         case [*owner, "lowest"]:
             added = {"inputs": _TERMS}
         case _:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pdforecast.data.cohort import KNOWN_COVARIATES, Cohort
+from pdforecast.data.cohort import DIAGNOSIS, KNOWN_COVARIATES, Cohort
 from pdforecast.data.outcomes import Outcomes
 from pdforecast.errors import InputError
 from pdforecast.readers.account import make_account
@@ -35,12 +35,11 @@ __all__ = ["CohortSource", "TableSource", "as_cohort", "read_cohort"]
 CohortSource: TypeAlias = Cohort | TableSource
 
 
-def as_cohort(data: CohortSource, covariates: Sequence[str] = (), outcomes: Outcomes | None = None) -> Cohort:
+def as_cohort(data: CohortSource, covariates: Sequence[str] | None = None, outcomes: Outcomes | None = None) -> Cohort:
     """The cohort itself, or what `read_cohort` makes of the data, with a model's `covariates` and `outcomes`."""
-    cohort = (
-        data if isinstance(data, Cohort) else read_cohort(data, outcomes=outcomes or (), also_covariates=covariates)
-    )
-    return cohort.with_outcomes(outcomes or cohort.outcomes).with_covariates(covariates)
+    if not isinstance(data, Cohort):
+        data = read_cohort(data, outcomes=outcomes or (), model_covariates=covariates)
+    return data.with_outcomes(outcomes or data.outcomes).with_covariates(covariates or ())
 
 
 def _read_visits(sheets: list[Sheet], reading: Reading, data: TableSource) -> tuple[Measures, Calendar]:
@@ -59,6 +58,8 @@ def _with_covariates(measures: Measures) -> Cohort:
     for name in sorted(wanted.keys() - {*KNOWN_COVARIATES, *options.outcomes.names}):
         if (values := measures.values_of(wanted[name])) is not None:
             cohort = cohort.with_measure(name, values)
+    if DIAGNOSIS in wanted and (diagnoses := measures.if_changing(DIAGNOSIS)) is not None:
+        cohort = cohort.with_measure(DIAGNOSIS, diagnoses)
     for name in wanted.keys() - {*cohort.patients, *options.outcomes.names} if options.covariates else ():
         baseline.require(wanted[name])
     return cohort
@@ -89,7 +90,7 @@ def read_cohort(
     encoding: str | None = None,
     ignore: Sequence[str] = (),
     shared_ids: str | None = None,
-    also_covariates: Sequence[str] = (),
+    model_covariates: Sequence[str] | None = None,
 ) -> Cohort:
     """Read a folder, a zip, a file or a DataFrame in any format. `cohort.account` says what became of it all.
 
@@ -105,7 +106,7 @@ def read_cohort(
     encoding: that of text files, such as "gbk", where it is neither Unicode nor Windows-1252.
     ignore: columns, tabs and files to leave out.
     shared_ids: "same" or "separate", for whether one id in two tabs or at two sites is one person.
-    also_covariates: columns to take beside the usual ones, where the data has them.
+    model_covariates: a saved model's, to take where the data has them, in place of LEDD, DBS, stage and MoCA.
     """
     options = Options(
         columns=columns or {},
@@ -117,7 +118,7 @@ def read_cohort(
         encoding=encoding,
         ignore=_as_list(ignore),
         shared_ids=shared_ids,
-        also_covariates=_as_list(also_covariates),
+        model_covariates=model_covariates,
         outcomes=outcomes if isinstance(outcomes, Outcomes) else parse_outcomes(_as_list(outcomes)),
     )
     try:

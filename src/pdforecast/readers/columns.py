@@ -39,7 +39,8 @@ def _in_state(spellings: str, state: str) -> str:
 
 
 _STAGES = (
-    "nhy hoehn_yahr hoehn_and_yahr hoehn_yahr_stage hoehn_and_yahr_stage modified_hoehn_and_yahr h_and_y hy_stage hy"
+    "nhy hoehn_yahr hoehn_and_yahr hoehn_yahr_stage hoehn_and_yahr_stage modified_hoehn_and_yahr h_and_y hy_stage hy "
+    "modified_hy mhy hy_score hoehn_and_yahr_score"
 )
 # The role's own name comes first, and then these in order, when a table has several.
 _SPELLINGS = {
@@ -63,9 +64,10 @@ _SPELLINGS = {
     "updrs_4": "np4tot",
     MOTOR_ON: "np3tot_on",
     MOTOR_OFF: "np3tot_off",
-    LEDD: "total_ledd ledd_total led levodopa_equivalent_daily_dose levodopa_equivalent_dose",
+    LEDD: "total_ledd ledd_total ledd_mg ledd_mg_day led total_led "
+    "levodopa_equivalent_daily_dose levodopa_equivalent_dose",
     DBS: "dbsyn dbs_status deep_brain_stimulation",
-    MOCA: "mcatot moca_total moca_score moca_total_score montreal_cognitive_assessment",
+    MOCA: "mcatot moca_total moca_tot moca_30 moca_score moca_total_score montreal_cognitive_assessment",
     HOEHN_YAHR: f"code_upd2hy_hoehn_and_yahr_stage upd2hy_hoehn_and_yahr_stage upd2hy {_STAGES} "
     + _in_state(_STAGES, "off"),
     on_column(HOEHN_YAHR): _in_state(_STAGES, "on"),
@@ -105,7 +107,7 @@ _KNOWN = {
 _LOOSE = 100  # the rank of a name that only fits a pattern
 
 _UNIT = re.compile(
-    r"[(\[]\s*(points?|pts|mg(?:/d|/day)?|%|/\s*30|y/n|yes/no|years?|yrs|0\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]",
+    r"[(\[]\s*(points?|pts|mg(?:/d|/day)?|%|/\s*30|y/n|yes/no|years?|yrs|0/1|[01]\s*[-–]\s*\d+|m/f|on/off|[dmy/.-]{8,10})\s*[)\]]",
     re.I,
 )
 _MEDICATION = "(?:meds?|medication|state)?"
@@ -134,7 +136,9 @@ def role_of(name: str) -> tuple[str, int] | None:
         state = part[1] or part[3]
         role = f"updrs_{_NUMERALS.get(part[2], part[2])}" + (f"_{state}" if state else "")
         return (role, _LOOSE) if role in SECTIONS else None
-    return (DATE, _LOOSE) if _VISIT_DATE.match(key(bare)) else None
+    if _VISIT_DATE.match(key(bare)):
+        return DATE, _LOOSE
+    return (DATE, _LOOSE + 1) if key(bare) in ("mocadate", "dateofmoca") else None
 
 
 def role_for(name: str, mapped: Mapped) -> str | None:

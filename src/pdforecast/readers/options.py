@@ -8,10 +8,11 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from pdforecast.data.assays import LINEAR, LOG2
+from pdforecast.data.cohort import KNOWN_MEASURES
 from pdforecast.data.outcomes import Outcomes
 from pdforecast.data.scales import PARTS, USUAL
 from pdforecast.errors import InputError
-from pdforecast.readers.columns import ROLES
+from pdforecast.readers.columns import ROLES, role_for
 from pdforecast.readers.items import SUBSCORES
 from pdforecast.readers.tables.dates import ORDERS
 
@@ -31,7 +32,7 @@ class Options:
     encoding: str | None = None
     ignore: Sequence[str] = ()
     shared_ids: str | None = None
-    also_covariates: Sequence[str] = ()
+    model_covariates: Sequence[str] | None = None
     outcomes: Outcomes = USUAL
 
     def __post_init__(self) -> None:
@@ -55,6 +56,16 @@ class Options:
     def mapped(self) -> dict[str, str]:
         """The user's name for each role. An outcome of their own is a role too."""
         return {name: name for name in self.outcomes.names if name not in ROLES} | dict(self.columns)
+
+    @property
+    def measures(self) -> Sequence[str]:
+        """The covariates to look for besides the lasting ones: the user's, or else a model's, or else the usual."""
+        return next(names for names in (self.covariates, self.model_covariates, KNOWN_MEASURES) if names is not None)
+
+    def needs_a_time(self, heading: str) -> bool:
+        """An undated dose or stage may be today's, unless the user vouches for it by naming it as a covariate."""
+        role = role_for(heading, self.mapped)
+        return role in KNOWN_MEASURES and all(role_for(name, self.mapped) != role for name in self.covariates or ())
 
     @cached_property
     def outcome_columns(self) -> frozenset[str]:

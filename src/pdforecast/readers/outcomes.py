@@ -65,9 +65,12 @@ def _declared(text: str) -> Outcome:
             f"column it is: --outcome score:{best:g}:{worst:g} --columns score={name}."
         )
     known = KNOWN.get(role)
+    if known and (worst > best) != (known.sign > 0):
+        raise InputError(f"In {text!r} the ends are the wrong way round: {known.label} is best at {known.best:g}.")
     if known and key(name) == key(role):
         same = (best, worst) == (known.best, known.worst)
         return known if same else replace(known, best=best, worst=worst, step=None, threshold=None, subject="")
+    own = role if key(name) == key(role) else name
     return Outcome(
-        role if key(name) == key(role) else name, name, best, worst, medicated=bool(known and known.medicated)
+        own, name, best, worst, medicated=bool(known and known.medicated), unit=known.unit if known else "units"
     )

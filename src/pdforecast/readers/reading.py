@@ -112,12 +112,8 @@ class Reading(ExitStack):
                 self.left_out[sheet.name] = "a hidden tab" if sheet.hidden else IGNORED
                 continue
             with explaining(sheet.name):
-                found.append(
-                    by_visit(
-                        replace(sheet, ignored=self._ignored, outcomes=self.options.outcome_columns),
-                        self.options.events,
-                    )
-                )
+                marked = replace(sheet, ignored=self._ignored, outcomes=self.options.outcome_columns)
+                found.append(by_visit(marked, self.options))
         self.sheets += found
         return found
 

@@ -9,11 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Bools
-from pdforecast.data.cohort import COVARIATE_PREFIX, Cohort
-from pdforecast.data.scales import KNOWN, MOTOR, TOTAL, USUAL
+from pdforecast.arrays import Bools, Floats
+from pdforecast.data.cohort import COVARIATE_PREFIX, YES_OR_NO, Cohort
+from pdforecast.data.scales import KNOWN, MOTOR, PARTS, TOTAL
+from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.prose import counted
+from pdforecast.readers.outcomes import parse_outcome
 from pdforecast.studies.options import LEAST_MOTOR
 
 _COMPARISONS = {
@@ -56,7 +58,7 @@ class Criterion(NamedTuple):
         return (compare(column) & column.notna()).to_numpy(bool)
 
     def _compare_numbers(self, column: pd.Series) -> pd.Series:
-        value = pd.to_numeric(self.value, errors="coerce")
+        value = pd.to_numeric(YES_OR_NO.get(self.value.casefold(), self.value), errors="coerce")
         if np.isnan(value):
             raise InputError(f"In the criterion {self}, {self.name} holds numbers. Compare it with a number.")
         return _COMPARISONS[self.sign](column, value)
@@ -93,12 +95,12 @@ class Eligibility:
         return np.all([~self.controls(cohort)[cohort.visits.patient], *met], axis=0)
 
     def _table(self, cohort: Cohort) -> pd.DataFrame:
-        """Each visit's scores, and each covariate as last known then.
+        """Each visit's parts, and every other score and covariate as last known then.
 
         A criterion may name any column of the data, which does not make it a model input.
         """
         visits, names = cohort.visits, [criterion.name.casefold() for criterion in self.criteria]
-        table = cohort.visit_table().assign(**{TOTAL: visits.score(USUAL[TOTAL])}, history=visits.elapsed)
+        table = cohort.visit_table().assign(history=visits.elapsed, **_scores_at_entry(visits, [TOTAL, *names]))
         cohort = cohort.with_covariates([name for name in names if name not in table.columns.str.casefold()])
         known = cohort.covariates_at(cohort.visits, cohort.covariates).groupby(visits.patient).ffill()
         return table.drop(columns=[COVARIATE_PREFIX + name for name in known], errors="ignore").assign(**known)
@@ -113,3 +115,16 @@ class Eligibility:
         if count := self.controls(cohort).sum():
             rules.append(f"{counted(count, 'probable control')} left out (first part III below {self.min_motor:g})")
         return "; ".join(rules) or "everyone is eligible"
+
+
+def _scores_at_entry(visits: Visits, names: Sequence[str]) -> dict[str, Floats]:
+    """The outcomes, and any sums among the names. A part must be under a month old, as when a form follows by days."""
+    scored = list(dict.fromkeys([*visits.outcomes.names, *(part for part in PARTS if part in visits.measures)]))
+    values = np.column_stack([visits.column(name) for name in scored])
+    stale = (visits.months_since(values) >= 1) & np.isin(scored, PARTS)
+    scores = dict(zip(scored, np.where(stale, np.nan, visits.carry_forward(values)).T, strict=True))
+    for name in (name for name in names if name == TOTAL or "+" in name):
+        scores[name] = np.sum(
+            [scores.get(part, np.full(len(visits), np.nan)) for part in parse_outcome(name).parts], axis=0
+        )
+    return scores

@@ -16,6 +16,7 @@ from pdforecast.engines.mixed.estimation import estimate
 from pdforecast.engines.mixed.kalman import COMPONENTS, SLOPE, WIDTH, run_filter
 from pdforecast.engines.mixed.process import Process, blocks, design, loading, medication_contrast, softmax
 
+_SHORTEST_STUDY = 12.0  # months; the priors expect years, so a shorter study is stretched to this
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 _BELIEF = np.dtype(
     [("evidence", float), ("mean", float, (COMPONENTS, WIDTH)), ("covariance", float, (WIDTH, COMPONENTS, COMPONENTS))]
@@ -26,11 +27,11 @@ def fit_mixture(
     visits: Visits, covariates: Floats, outcomes: Ints, classes: int, iterations: int, shrinkage: float
 ) -> Params:
     """For those columns of the scores. `covariates` has a row for each patient."""
-    processes, log_shares = estimate(
-        _only(visits, outcomes), _design(visits, covariates), classes, iterations, shrinkage
-    )
+    time_scale = max(1, _SHORTEST_STUDY / (visits.elapsed.max() or _SHORTEST_STUDY))
+    visits = _only(visits, outcomes, time_scale)
+    processes, log_shares = estimate(visits, _design(visits, covariates), classes, iterations, shrinkage)
     stacked = dict(zip(Process._fields, map(np.array, zip(*processes, strict=True)), strict=True))
-    return stacked | {"log_shares": log_shares, "outcomes": outcomes}
+    return stacked | {"log_shares": log_shares, "outcomes": outcomes, "time_scale": np.array(time_scale, float)}
 
 
 def forecast_mixture(
@@ -42,10 +43,11 @@ def forecast_mixture(
     tempering: float,
 ) -> Floats:
     """(2, origins, outcomes): the expected scores at the horizon, and the patients' own slopes on the root scale."""
-    elapsed, outcomes = past.elapsed + months_ahead, params["outcomes"]
+    outcomes, time_scale = params["outcomes"], params["time_scale"].item()
+    elapsed, months_ahead = time_scale * (past.elapsed + months_ahead), time_scale * months_ahead
     future, evidence, by_class = design(elapsed, medication, past.baseline(encode)), [], []
     for process in map(Process, *(params[name] for name in Process._fields)):
-        belief = past.running_with(encode, partial(_filter, process, outcomes))
+        belief = past.running_with(encode, partial(_filter, process, outcomes, time_scale))
         mean, variance = _project(process, belief, elapsed, months_ahead)
         expected = _expected_score(future @ process.effects + mean, variance)
         evidence.append(belief["evidence"])
@@ -54,19 +56,19 @@ def forecast_mixture(
     return np.einsum("ko,kfop->fop", share, by_class)[..., : len(outcomes)]
 
 
-def _only(visits: Visits, outcomes: Ints) -> Visits:
+def _only(visits: Visits, outcomes: Ints, time_scale: float) -> Visits:
     """The filter's width is fixed, so fewer outcomes are padded with ones that are never scored."""
     scores = np.pad(visits.scores[:, outcomes], [(0, 0), (0, WIDTH - len(outcomes))], constant_values=np.nan)
-    return replace(visits, scores=scores, measures={})
+    return replace(visits, month=time_scale * visits.month, scores=scores, measures={})
 
 
 def _design(visits: Visits, covariates: Floats) -> Floats:
     return design(visits.elapsed, medication_contrast(visits), covariates[visits.patient])
 
 
-def _filter(process: Process, outcomes: Ints, visits: Visits, covariates: Floats) -> NDArray[Any]:
+def _filter(process: Process, outcomes: Ints, time_scale: float, visits: Visits, covariates: Floats) -> NDArray[Any]:
     """After each visit: the log likelihood so far, and each outcome's hidden components."""
-    visits = _only(visits, outcomes)
+    visits = _only(visits, outcomes, time_scale)
     belief, columns = np.empty(len(visits), _BELIEF), _design(visits, covariates)
     for block in blocks(visits):
         trace = run_filter(process.series(visits.take(block), columns[block]), process.covariance)

@@ -16,6 +16,7 @@ from pdforecast.readers.clinical.covariates import (
     DATED,
     Read,
     check_plausible,
+    holds_numbers,
     read_covariate,
     settle_type,
     years_since,
@@ -25,6 +26,7 @@ from pdforecast.readers.clinical.timing import UNTIMED, Calendar, planned_months
 from pdforecast.readers.clinical.values import known_range
 from pdforecast.readers.columns import EVENT, LASTING, PATIENT, SCORES, TIMES, role_of
 from pdforecast.readers.events import month_named, visits_named_in
+from pdforecast.readers.items import SUBSCORES
 from pdforecast.readers.names import key, snake
 from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import translate
@@ -98,10 +100,11 @@ class Baseline:
         if options.covariates is None:
             headings = (snake(heading) for rows in self.rows for heading in rows.table.sheet.headings.values())
             marked = [heading for heading in headings if heading.startswith(COVARIATE_PREFIX)]
-            asked = [*KNOWN_COVARIATES, *KNOWN_MEASURES, *marked, *options.also_covariates]
+            asked = [*KNOWN_COVARIATES, *marked, *options.measures]
         else:
             asked = list(options.covariates)
-        return {own: own if known_range(own) else name for name in asked if (own := self._name(name))}
+        names = {own: name for name in asked if (own := self._name(name))}
+        return names | {own: own for own in names if known_range(own.removeprefix(COVARIATE_PREFIX))}
 
     def batches(self) -> pd.DataFrame:
         found = {name: values for name in BATCH_COLUMNS if (values := self._column(name)) is not None}
@@ -124,7 +127,8 @@ class Baseline:
         """What the cohort calls it. The prefix stays only where the name alone means something else."""
         for rows in self.rows:
             if (column := rows.table.sheet.find(name) or name) in (*KNOWN_COVARIATES, *DATED) or known_range(column):
-                return DATED.get(column, column)
+                as_labels = column in SUBSCORES and column in rows.table and not holds_numbers(rows.table, column)
+                return COVARIATE_PREFIX * as_labels + DATED.get(column, column)
         bare = snake(name).removeprefix(COVARIATE_PREFIX)
         role = (role_of(bare) or ("",))[0]
         if bare in KNOWN_MEASURES or (known_range(role) and bare == snake(name)):
@@ -211,8 +215,14 @@ def _from_companion(table: Table, calendar: Calendar) -> Iterator[_Rows]:
     soon = (after > 0) & (after <= ENROLMENT_MONTHS) & table.sheet.has_any(ADVANCING)
     if not lasting:
         table.drop(~(after <= 0) & ~soon, "not recorded by the first visit")
+    undated = [name for name in table.cells if not timed and table.options.needs_a_time(table.sheet.heading(name))]
+    table.pass_over(undated, "undated, so it may be later than a visit; name it in --covariates if it is not")
     latest_first = np.argsort(-after, kind="stable")
-    for tells, rows in ((bool, after <= 0), (lasting.__contains__, ~(after <= 0)), (ADVANCING.__contains__, soon)):
+    for tells, rows in (
+        (lambda column: column not in undated, after <= 0),
+        (lasting.__contains__, ~(after <= 0)),
+        (ADVANCING.__contains__, soon),
+    ):
         positions = latest_first[(rows & table.kept)[latest_first]]
         yield _Rows.of(table, positions, patient[positions], tells)._replace(untimed=not timed)
 

@@ -37,7 +37,7 @@ def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
         return rows.dates(column, years_alone=True)
     if column in (SOURCE, *BATCH_COLUMNS):  # categories, however they are coded
         return labels(rows, column)
-    if not _holds_numbers(rows, column):
+    if not holds_numbers(rows, column):
         text = rows.recorded(column) if column == "sex" else rows.text(column)
         return relabel(text, lambda label: _SEX_NAMED.get(key(label), label) if column == "sex" else label)
     values = rows.measures(column, _number_named)
@@ -85,7 +85,7 @@ def _number_named(text: str) -> float | None:
     return {"true": 1.0, "false": 0.0}.get(text.casefold(), number_with_unit(text))
 
 
-def _holds_numbers(rows: Table, column: str) -> bool:
+def holds_numbers(rows: Table, column: str) -> bool:
     """A stray word among numbers is a slip, and must not turn them all into labels."""
     if column in DATED.values():
         return True

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pdforecast.arrays import Bools, Ints
-from pdforecast.data.cohort import Cohort, Columns
+from pdforecast.data.cohort import COVARIATE_PREFIX, Cohort, Columns
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
 from pdforecast.data.scales import HOEHN_YAHR, KNOWN, PARTS
@@ -18,6 +18,7 @@ from pdforecast.errors import InputError
 from pdforecast.readers.clinical.baseline import Baseline, find_column
 from pdforecast.readers.clinical.covariates import Read, read_covariate, settle_type
 from pdforecast.readers.clinical.exams import Clinical, derived
+from pdforecast.readers.clinical.side_tables import SIDE_RANK
 from pdforecast.readers.clinical.values import known_range, read_values
 from pdforecast.readers.clinical.visits import place_of
 from pdforecast.readers.columns import STATE
@@ -37,19 +38,48 @@ class Measures:
     options: Options
 
     def covariate(self, name: str, cohort: Cohort) -> Columns:
-        """Nothing, if the user has chosen the covariates."""
-        values = self.values_of(name) if self.options.covariates is None else None
+        """Nothing, if the user has chosen other covariates."""
+        allowed = self.options.covariates is None or name.removeprefix(COVARIATE_PREFIX) in cohort.covariates
+        values = self.values_of(name) if allowed else None
         return {} if values is None else {name: values[self._rows_of(cohort)]}
 
     def outcome(self, outcome: Outcome, cohort: Cohort) -> tuple[Outcome, Columns]:
+        self._check_not_deferred(outcome.name)
         if outcome.name in SUBSCORES:
             outcome, columns = self._subscore(outcome)
         elif outcome.name in PARTS:
             columns = {}  # every cohort has them
         else:
+            if outcome.step is None and self._is_examined_both_ways(outcome):
+                outcome = replace(outcome, medicated=True)
             columns = self._scores(outcome.name, outcome.limits, outcome.medicated)
         rows = self._rows_of(cohort)
         return outcome, {name: values[rows] for name, values in columns.items()}
+
+    def _check_not_deferred(self, name: str) -> None:
+        """As a covariate, a value in a table of its own was moved to the next visit. As an outcome it must not be."""
+        for table, exams in self.clinical.exams if name not in self.options.outcomes.names else ():
+            if (exams["rank"] == SIDE_RANK).any() and find_column(table.sheet, name):
+                raise InputError(
+                    f"{name} was read from {table.sheet.name} as a covariate, but is now an outcome. Give the "
+                    f"data's path, or read it with outcomes=[{name!r}]."
+                )
+
+    def _is_examined_both_ways(self, outcome: Outcome) -> bool:
+        read = self._reader(outcome.name, outcome.limits)
+        if self._by_exam(on_column(outcome.name), read) is not None:
+            return True
+        rows = pd.DataFrame({"visit": self._visit, "on": self._is_on, "value": self._by_exam(outcome.name, read)})
+        return bool((rows.dropna().groupby("visit").nunique() > 1).all(axis=1).any())
+
+    def if_changing(self, name: str) -> NDArray[Any] | None:
+        """A covariate that usually lasts, at every visit, if a later visit gives somebody another value."""
+        values = self.values_of(name)
+        return (
+            values
+            if values is not None and (pd.Series(values).groupby(self.visits.patient).nunique() > 1).any()
+            else None
+        )
 
     def values_of(self, name: str) -> NDArray[Any] | None:
         """A covariate at every visit. What a table of patients says holds until a visit says otherwise."""
@@ -96,7 +126,8 @@ class Measures:
         values, marked_on = (pd.Series(each, self.exams.index, float) for each in (values, marked_on))
         off = self._by_visit(values.mask(self._is_on), name, False)
         on = self._by_visit(marked_on.fillna(values.where(self._is_on)), name, False)
-        takes_on = ~np.isnan(on) & (np.isnan(off) | (self.visits.state == Medication.ON))
+        only_on = np.isnan(off) & ((self.visits.state == Medication.UNKNOWN) | np.isnan(off).all())
+        takes_on = ~np.isnan(on) & (only_on | (self.visits.state == Medication.ON))
         return {name: np.where(takes_on, on, off), on_column(name): np.where(takes_on, np.nan, on)}
 
     def _subscore(self, outcome: Outcome) -> tuple[Outcome, Columns]:
@@ -109,11 +140,13 @@ class Measures:
             columns = {each: (self._by_visit(daily, name, False) + values) / divisor for each, values in sums.items()}
             return replace(outcome, step=outcome.step or 1 / divisor), columns
         undecided = outcome == KNOWN[name]
-        columns = self._scores(name, total if undecided else outcome.limits, medicated=True)
+        columns = self._scores(name, total if outcome.limits == mean else outcome.limits, medicated=True)
         known = pd.Series(columns.get(name), dtype=float).dropna()
         is_sum = (known % 1 == 0).all() or known.max() > HIGHEST_RATING
         if undecided and is_sum:
             return replace(outcome, worst=total[1], step=1, subject="sum of its items"), columns
+        if outcome.limits == mean and known.max() > HIGHEST_RATING:
+            raise InputError(f"The {name} column holds sums of items, but means are needed. Divide it by {count}.")
         if outcome.limits == total and not is_sum:
             raise InputError(f"The {name} column holds means of items, but sums are needed. Multiply it by {count}.")
         return replace(outcome, step=1 / count) if undecided else outcome, columns
@@ -129,7 +162,8 @@ class Measures:
 
     def _by_visit(self, values: pd.Series, name: str, apart: Bools | bool | None) -> NDArray[Any]:
         """Each visit's first value. Its examinations must agree, but for those `apart`. None lets any differ."""
-        rows = pd.DataFrame({"visit": self._visit, "apart": apart, "value": values}).dropna(subset="value")
+        keys = {"visit": self._visit, "apart": apart, "side": self.exams["rank"] == SIDE_RANK}
+        rows = pd.DataFrame(keys | {"value": values}).dropna(subset="value")
         repeated = rows["visit"].duplicated(keep=False)
         if apart is not None and not self.clinical.repeats:
             self._check_agreement(rows[repeated].drop_duplicates(), name)
@@ -138,7 +172,8 @@ class Measures:
         return chosen.set_index("visit")["value"].reindex(range(len(self.visits))).to_numpy()
 
     def _check_agreement(self, distinct: pd.DataFrame, name: str) -> None:
-        clashes = distinct[distinct.duplicated(["visit", "apart"], keep=False)].sort_values(["visit", "apart"])[:2]
+        keys = ["visit", "apart", "side"]
+        clashes = distinct[distinct.duplicated(keys, keep=False)].sort_values(keys)[:2]
         if len(clashes):
             places = " and ".join(dict.fromkeys(place_of(self.exams, row, self.clinical) for row in clashes.index))
             values = " and ".join(f"{value:g}" for value in clashes["value"])

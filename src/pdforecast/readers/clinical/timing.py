@@ -158,24 +158,20 @@ class Calendar:
         """The month or date of each patient's first visit."""
         return self.exams[column].to_numpy()[np.searchsorted(self.exams["patient"], np.arange(len(self.ids)))]
 
-    def months(self, table: Table, patient: Ints, by_event: bool = False) -> Floats:
-        """By the stated month, else the date, else the visit with the same event, else the event's name.
-
-        With `by_event`, the forms of one event are of one visit whatever their dates.
-        """
+    def months(self, table: Table, patient: Ints) -> Floats:
+        """By the stated month, else the date, else the visit with the same event, else the event's name."""
         months = stated_months(table)
-        if by_event:
-            months = _fill(months, self._same_event(table, patient))
         if DATE in table and np.isnan(months).any():
             dates = table.dates(DATE)
             from_first = (dates - self.first("date")[patient] + self.first("month")[patient]).round(2)
             months = _fill(_fill(months, self._visit_with("date", patient, dates)), from_first)
         if EVENT in table and np.isnan(months).any():
-            months = _fill(_fill(months, self._same_event(table, patient)), planned_months(table, self.schedule))
+            months = _fill(_fill(months, self.of_event(table, patient)), planned_months(table, self.schedule))
         return months
 
-    def _same_event(self, table: Table, patient: Ints) -> Floats:
-        return self._visit_with("event", patient, np.asarray(table.keys(EVENT), object))
+    def of_event(self, table: Table, patient: Ints, wanted: str = "month") -> Floats:
+        """The month or date of the visit that has each row's event."""
+        return self._visit_with("event", patient, np.asarray(table.keys(EVENT), object), wanted)
 
     def batch_labels(self, column: str, patient: Ints, months: Floats) -> pd.Series:
         """The plate or batch that the visits give at those times."""
@@ -184,12 +180,12 @@ class Calendar:
         known = self.exams.dropna(subset=column).drop_duplicates(["patient", "month"]).set_index(["patient", "month"])
         return known[column].reindex(pd.MultiIndex.from_arrays([patient, months])).reset_index(drop=True).astype(str)
 
-    def _visit_with(self, column: str, patient: Ints, values: Floats) -> Floats:
+    def _visit_with(self, column: str, patient: Ints, values: Floats, wanted: str = "month") -> Floats:
         """The month of the one visit with that date or event, if there is only one."""
         visits = self.exams.dropna(subset=column).drop_duplicates(["patient", column, "month"])
         visits = visits.drop_duplicates(["patient", column], keep=False)
-        wanted = pd.MultiIndex.from_arrays([patient, values])
-        return visits.set_index(["patient", column])["month"].reindex(wanted).to_numpy()
+        keys = pd.MultiIndex.from_arrays([patient, values])
+        return visits.set_index(["patient", column], drop=False)[wanted].reindex(keys).to_numpy()
 
 
 def _loosely(ids: pd.Index) -> pd.Index:

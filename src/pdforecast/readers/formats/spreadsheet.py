@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
-from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES, KNOWN_MEASURES
+from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES
 from pdforecast.data.scales import MOTOR
 from pdforecast.errors import InputError
 from pdforecast.readers.clinical.baseline import find_column
@@ -147,6 +147,6 @@ def _share_within_event(table: Table, times: Floats, scored: Bools) -> Floats:
 def _followed(table: Table) -> set[str]:
     """The columns of the covariates that may change."""
     options = table.options
-    names = [*(KNOWN_MEASURES if options.covariates is None else options.covariates), *options.also_covariates]
+    names = options.measures
     marked = {column for column in table.cells if column.startswith(key(COVARIATE_PREFIX))}
     return marked | {find_column(table.sheet, name) or "" for name in names if name not in KNOWN_COVARIATES}

@@ -17,7 +17,7 @@ from pdforecast.prose import printable
 BLANK = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "--", "–", "—", "?"})
 NOT_RECORDED = BLANK | {
     *("none", "missing", "unknown", "unk", "nask", "asku", "navu", "ni", "nk", "nr", "nd", "n.d."),
-    *("not done", "not applicable", "not available", "not assessed", "ur", "unable to rate"),
+    *("not done", "not applicable", "not available", "not assessed", "ur", "unable to rate", "unable", "declined"),
     *("<lod", "< lod", "bloq", "filtered"),
 }
 """Also blank where a number, a date or a state belongs."""

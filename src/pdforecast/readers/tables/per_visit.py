@@ -12,9 +12,10 @@ import pandas as pd
 from pdforecast.data.cohort import KNOWN_MEASURES
 from pdforecast.data.scales import KNOWN
 from pdforecast.errors import InputError
-from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT, SCORES, STATE, TIMES, role_for
+from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT, SCORES, STATE, TIMES, Mapped, role_for
 from pdforecast.readers.events import month_named, visits_named_in
 from pdforecast.readers.names import key
+from pdforecast.readers.options import Options
 from pdforecast.readers.tables.cells import NOT_RECORDED, parse_text, translate
 from pdforecast.readers.tables.sheet import Sheet
 
@@ -39,7 +40,7 @@ class _Column(NamedTuple):
         return re.sub("^(visit|v)", "", key(self.visit)) if month is None else month
 
 
-def by_visit(sheet: Sheet, events: Mapping[str, float]) -> Sheet:
+def by_visit(sheet: Sheet, options: Options) -> Sheet:
     """The sheet itself, unless its headings put scores at several visits."""
     if PATIENT not in sheet:
         return sheet
@@ -52,7 +53,7 @@ def by_visit(sheet: Sheet, events: Mapping[str, float]) -> Sheet:
     has_own_visit = not all(column.visit for column in scores)
     if has_own_visit and _patients_repeat(sheet):  # such as a baseline score copied beside every visit
         return sheet
-    return _stacked(sheet, _arrange(columns, visits, has_own_visit, sheet.outcomes), visits, events)
+    return _stacked(sheet, _arrange(columns, visits, has_own_visit, sheet.outcomes), visits, options)
 
 
 def _split_headings(sheet: Sheet) -> list[_Column]:
@@ -99,13 +100,13 @@ def _stacked(
     sheet: Sheet,
     measures: dict[str, dict[float | str, _Column]],
     visits: Mapping[float | str, str],
-    events: Mapping[str, float],
+    options: Options,
 ) -> Sheet:
     """Unless every visit has a time of its own, all take the months in their names."""
     labels: dict[str, list[str] | list[float]] = {EVENT: list(visits.values())}
     mapped, layout = dict(sheet.mapped), f"each row is counted once for each visit: {', '.join(visits.values())}"
     if not any(len(measures.get(clock, ())) == len(visits) for clock in _CLOCKS):
-        months = _months_named(sheet.name, list(visits.values()), events)
+        months = _months_named(sheet.name, list(visits.values()), options.events)
         mapped |= dict.fromkeys(ELAPSED if months else _CLOCKS, "")
         if months:
             labels[NAMED_MONTH], mapped[MONTH] = months, NAMED_MONTH
@@ -116,7 +117,7 @@ def _stacked(
     evidence = [row for role, row in zip(measures, varying, strict=True) if role in (*SCORES, *TIMES, *sheet.outcomes)]
     constant: list[list[int | None]] = [[position] * len(visits) for position in shared]
     stack = _Stack(sheet, constant + varying, evidence, labels)
-    header = [_set_aside(sheet, position) for position in shared]
+    header = [_set_aside(sheet.header[position], sheet.mapped, options) for position in shared]
     header += [next(iter(each.values())).measure for each in measures.values()]
     return replace(
         sheet,
@@ -137,10 +138,11 @@ def _months_named(sheet: str, visits: list[str], events: Mapping[str, float]) ->
     return [] if None in months else [float(month or 0) for month in months]
 
 
-def _set_aside(sheet: Sheet, position: int) -> str:
-    """A time that belongs to none of the visits must not pass for the time of all."""
-    heading = sheet.header[position]
-    return f"{heading} (no scores)" if role_for(heading, sheet.mapped) in TIMES else heading
+def _set_aside(heading: str, mapped: Mapped, options: Options) -> str:
+    """A time or a dose that belongs to none of the visits must not pass for that of all."""
+    if options.needs_a_time(heading):
+        return f"{heading} (no visit)"
+    return f"{heading} (no scores)" if role_for(heading, mapped) in TIMES else heading
 
 
 @dataclass(frozen=True)

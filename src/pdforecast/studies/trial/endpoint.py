@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdforecast.arrays import Floats
-from pdforecast.data.cohort import Cohort
 from pdforecast.data.medication import Medication
-from pdforecast.data.outcomes import Outcome
+from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.scales import main_outcome, outcomes_of
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
@@ -33,13 +32,11 @@ class Endpoint:
         return np.where(np.isin(visits.state, excluded) & self.outcome.medicated, np.nan, visits.score(self.outcome))
 
 
-def with_endpoint(cohort: Cohort, text: str | None) -> tuple[Cohort, Outcome]:
-    """The outcome that a user names, or else the main one, and the cohort with it among its outcomes."""
-    outcomes = cohort.outcomes
+def with_endpoint(outcomes: Outcomes, text: str | None) -> tuple[Outcomes, str]:
+    """The outcomes with the endpoint among them, and its name. Without `text` it is the main one."""
     if text is None:
-        return cohort, main_outcome(outcomes)
+        return outcomes, main_outcome(outcomes).name
     with suppress(InputError):
-        return cohort, outcomes[outcome_name(text, outcomes, "The endpoint is")]
+        return outcomes, outcome_name(text, outcomes, "The endpoint is")
     outcome = parse_outcome(text)
-    cohort = cohort.with_outcomes(outcomes_of([*outcomes, outcome]))
-    return cohort, cohort.outcomes[outcome.name]
+    return outcomes_of([*outcomes, outcome]), outcome.name

@@ -2,10 +2,13 @@
 
 import pandas as pd
 
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.scales import USUAL
 from pdforecast.options import takes
 from pdforecast.pages.page import Page
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.studies.report import Report
+from pdforecast.studies.trial.endpoint import with_endpoint
 from pdforecast.studies.trial.options import TrialOptions
 from pdforecast.studies.trial.study import TrialDesign, design_trial
 
@@ -36,4 +39,5 @@ def trial(data: CohortSource, options: TrialOptions) -> TrialReport:
     "on", "not-on" or "any". `enrich` is the share of eligible patients that the enriched design takes.
     `entry` and `min_motor` are as in `biomarkers`. The result has `verdict`, `sizes` and `save`.
     """
-    return TrialReport.of(design_trial(as_cohort(data), options))
+    cohort = data if isinstance(data, Cohort) else as_cohort(data, outcomes=with_endpoint(USUAL, options.endpoint)[0])
+    return TrialReport.of(design_trial(cohort, options))

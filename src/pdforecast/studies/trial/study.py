@@ -73,7 +73,9 @@ class TrialDesign:
 
 def design_trial(cohort: Cohort, options: TrialOptions) -> TrialDesign:
     eligibility = Eligibility.parse(options.entry, options.min_motor)
-    cohort, outcome = with_endpoint(cohort, options.endpoint)
+    outcomes, name = with_endpoint(cohort.outcomes, options.endpoint)
+    cohort = cohort.with_outcomes(outcomes)
+    outcome = cohort.outcomes[name]
     endpoint = settle_endpoint(cohort, outcome, options, eligibility)
     entrants = enrol(cohort, endpoint, options, eligibility)
     least = FEWEST_ENRICHED / len(entrants)
