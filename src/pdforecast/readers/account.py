@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.outcomes import Outcome
-from pdforecast.data.scales import USUAL
+from pdforecast.data.scales import KNOWN, USUAL
 from pdforecast.prose import printable
 from pdforecast.readers.names import some
 from pdforecast.readers.reading import IGNORED
@@ -73,4 +73,5 @@ def _unused(lines: pd.DataFrame, what: str, indent: str) -> Iterator[str]:
 
 
 def _with_range(outcome: Outcome) -> str:
-    return f"{outcome.name} ({outcome.best:g} is best, {outcome.worst:g} worst)"
+    is_known = outcome.parts or (outcome.name in KNOWN and KNOWN[outcome.name].limits == outcome.limits)
+    return outcome.name if is_known else f"{outcome.name} ({outcome.best:g} is best, {outcome.worst:g} worst)"
