@@ -9,10 +9,21 @@ import subprocess
 import sys
 import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
+IMPORT_ALL = (
+    "import pkgutil, pdforecast\n"
+    "for module in pkgutil.walk_packages(pdforecast.__path__, 'pdforecast.'):\n"
+    "    module.name.endswith('__main__') or __import__(module.name)"
+)
+FIRST_USE = (
+    "simulate -o cohort --patients 40",
+    "fit cohort -o model.zip",
+    "forecast model.zip cohort -o forecast.csv --report patients.html",
+)
 
 
 def program(environment: Path, name: str) -> Path:
@@ -50,20 +61,23 @@ def check_wheel() -> None:
     """Away from the checkout and without the development tools, so that nothing missing can hide."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        call(program(ENVIRONMENT, "python"), "-m", "build", "--wheel", "--outdir", folder, ROOT)
-        install(folder / "clean", *folder.glob("*.whl"))
-        call(program(folder / "clean", "pdforecast"), "demo", folder=folder)
-        if not (folder / "demo" / "report.html").stat().st_size:
-            sys.exit("The wheel's demo wrote an empty report.")
+        install(folder / "clean", "--no-compile", ROOT)
+        call(program(folder / "clean", "python"), "-c", IMPORT_ALL, folder=folder)
+        for command in FIRST_USE:
+            call(program(folder / "clean", "pdforecast"), *command.split(), folder=folder)
+        if not (folder / "patients.html").stat().st_size:
+            sys.exit("The wheel wrote an empty page.")
 
 
 def main(arguments: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036  (this script is what finds out)
         sys.exit("pdforecast needs Python 3.11 or later.")
     if arguments == ["test"]:
-        set_up("[dev]")
-        check_wheel()
-        check_source()
+        with ThreadPoolExecutor() as pool:  # installing keeps only one core busy
+            wheel = pool.submit(check_wheel)
+            set_up("[dev]")
+            check_source()
+            wheel.result()
     else:
         set_up("")
         call(program(ENVIRONMENT, "pdforecast"), *arguments)

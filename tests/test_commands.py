@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -168,3 +170,14 @@ def test_ctrl_c_stops_quietly_and_keeps_the_earlier_model(tmp_path):
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert (tmp_path / "model.zip").read_text() == "earlier"
+
+
+def test_the_demo_writes_the_whole_job(cli, tmp_path, monkeypatch):
+    small = partial(pdforecast.simulate_cohort, 45, analytes=4, measures=False)
+    monkeypatch.setattr("pdforecast.studies.demo.simulate_cohort", small)
+    monkeypatch.setattr("pdforecast.studies.demo.evaluate", partial(pdforecast.evaluate, models=["ridge"]))
+    status, output, _ = cli("demo", "-o", tmp_path)
+    named = [line.split()[-1] for line in output.splitlines() if line.endswith(".html")]
+    assert status == 0 and len(named) == 3 and "None of them is a real person" in output
+    assert all(Path(page).stat().st_size for page in named)
+    assert pdforecast.load(tmp_path / "model.zip").provenance["simulated"]

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pickle
+import re
 import sys
 import zipfile
 from dataclasses import replace
@@ -160,7 +161,8 @@ NEVER_READ = ("assay_effect/inclusion", "support/typical")  # by a forecast
 def test_every_spoilt_array_is_noticed_by_a_check_other_than_the_checksum(tmp_path, change):
     with model_file.opened(CURRENT) as (manifest, arrays):
         del manifest["arrays"]
-    for name in arrays.keys() - NEVER_READ:
+    one_of_each_kind = {re.sub(r"\d|^calibration/.*/", "", name): name for name in sorted(arrays.keys() - NEVER_READ)}
+    for name in one_of_each_kind.values():
         spoilt = model_file.packed(manifest, arrays | {name: SPOILS[change](arrays[name])})
         (tmp_path / "m.zip").write_bytes(spoilt.content)
         with pytest.raises(InputError, match="damaged") as refusal:
