@@ -30,7 +30,7 @@ def test_fit_and_forecast_give_what_the_api_gives(cli, job, tmp_path):
     options = ["--horizons", "3, 18", "--level", "0.8", "--state", "OFF", "--thresholds", "total=5"]
     assert cli("forecast", job / "model.zip", job / "data", "-o", tmp_path / "f.csv", *options)[0] == 0
     expected = pdforecast.load(job / "model.zip").forecast(job / "data", [3, 18], 0.8, "off", {"total": 5})
-    found = pd.read_csv(tmp_path / "f.csv").fillna({"note": ""})
+    found = pd.read_csv(tmp_path / "f.csv").fillna({"note": "", "last_kind": ""})
     pd.testing.assert_frame_equal(found, expected, atol=1e-4, check_dtype=False)
 
 

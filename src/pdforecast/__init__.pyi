@@ -11,6 +11,7 @@ from .studies.biomarkers.report import biomarkers as biomarkers
 from .studies.demo import demo as demo
 from .studies.evaluation.report import evaluate as evaluate
 from .studies.explanation.report import explain as explain
+from .studies.milestones.report import milestones as milestones
 from .studies.paper.report import reproduce as reproduce
 from .studies.patients.report import patient_report as patient_report
 from .studies.profile.report import profile as profile

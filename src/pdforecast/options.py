@@ -7,6 +7,7 @@ from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 Fields = ParamSpec("Fields")
 Data = TypeVar("Data")
+Model = TypeVar("Model")
 Options = TypeVar("Options")
 Result = TypeVar("Result")
 
@@ -17,6 +18,7 @@ class Help(NamedTuple):
     text: str
     metavar: str | None = None
     default: str | None = None  # in words, where the value itself would say little
+    flag: str | None = None  # where it is not the field's name
 
 
 SEED = 0
@@ -34,6 +36,13 @@ def takes(
     options: Callable[Fields, Options],
 ) -> Callable[[Callable[[Data, Options], Result]], Callable[Concatenate[Data, Fields], Result]]:
     """The same for `study(data, options)`."""
+    return partial(_spread, options)
+
+
+def takes_model(
+    options: Callable[Fields, Options],
+) -> Callable[[Callable[[Model, Data, Options], Result]], Callable[Concatenate[Model, Data, Fields], Result]]:
+    """The same for `study(model, data, options)`."""
     return partial(_spread, options)
 
 

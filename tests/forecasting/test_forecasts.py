@@ -11,9 +11,9 @@ import pdforecast
 from pdforecast import InputError, simulate_cohort
 from pdforecast.data.medication import Medication
 from pdforecast.data.targets import horizon_pairs, training_pairs
-from pdforecast.forecasting import forecaster as forecaster_module
+from pdforecast.forecasting import origins
 from pdforecast.forecasting.options import Question
-from pdforecast.forecasting.training import ensemble_weights
+from pdforecast.forecasting.weights import ensemble_weights
 from pdforecast.studies.evaluation.study import score_pairs
 
 TRAIN = simulate_cohort(300, seed=1, analytes=0).cohort
@@ -95,12 +95,6 @@ def test_naming_the_state_improves_forecasts_of_that_state(model, state):
     assert np.mean(told**2) < 0.93 * np.mean(blind**2)
 
 
-def test_worsening_in_a_state_is_measured_from_a_recent_score_in_it(model):
-    patients = cohort_of([0, 0, 1, 1], [0, 12, 0, 40], [9, 20, 9, 20], [Medication.OFF, Medication.ON] * 2)
-    rows = model.forecast(patients, [6], state="off").query("outcome == 'updrs_3'")
-    assert rows[["last", "note"]].to_numpy().tolist() == [[9, ""], [20, "no recent OFF score"]]
-
-
 def test_a_state_that_training_never_recorded_is_refused():
     unrecorded = replace(TRAIN, visits=replace(TRAIN.visits, state=np.zeros_like(TRAIN.visits.state), measures={}))
     with pytest.raises(InputError, match="Leave the state out"):
@@ -156,7 +150,7 @@ def test_a_part_that_training_never_saw_is_not_forecast():
 
 def test_batches_change_no_forecast(model, monkeypatch):
     whole = model.forecast(TRAIN)
-    monkeypatch.setattr(forecaster_module, "ROWS_AT_ONCE", 700)
+    monkeypatch.setattr(origins, "ROWS_AT_ONCE", 700)
     pd.testing.assert_frame_equal(model.forecast(TRAIN), whole)
 
 

@@ -70,7 +70,23 @@ def test_files_of_version_1_forecast_as_they_did_at_every_horizon_and_state(name
     assert list(states.groups) == ["", "off", "on"]
     for state, expected in states:
         table = model.forecast(cohort, state=state or None, thresholds={"total": 9.59})
-        assert_forecasts(table, expected)
+        unchanged = ~table["outcome"].isin(["updrs_3", "total"] if state else []).to_numpy()
+        assert_forecasts(table[unchanged], expected[unchanged])
+
+
+@pytest.mark.parametrize("name", ["ensemble", "ridge"])
+def test_a_file_of_version_1_keeps_on_below_off_and_says_what_it_lacks(name, cli, tmp_path):
+    file, visits = KEPT / f"version-1/{name}.zip", tmp_path / "visits.csv"
+    visits.write_text("patient_id,visit_month,updrs_3,updrs_3_on\nA,0,40,20\nA,12,40,20\nA,24,40,20\n")
+    on, off = (
+        pdforecast.load(file).forecast(visits, [6], state=state).set_index("outcome").loc["updrs_3"]
+        for state in ("on", "off")
+    )
+    assert on["mean"] == pytest.approx(20, abs=6) and off["mean"] == pytest.approx(40, abs=6)
+    assert "until the model is fitted again" in on["note"] and np.isnan(on["underlying"])
+    status, _, error = cli("milestones", file, visits, "-o", tmp_path / "out")
+    assert status == 2 and "Fit it again" in error
+    assert "fit the model again" in pdforecast.patient_report(file, visits).html()
 
 
 @pytest.mark.parametrize("options", [{}, {"covariates": ["age", "sex", "dbs", "tremor"]}])
@@ -82,9 +98,10 @@ def test_a_scale_that_version_1_learnt_as_text_is_still_read_so(options):
 
 
 def assert_forecasts(table, expected):
-    for column in ("patient_id", "horizon", "outcome", "note"):
+    for column in ("patient_id", "horizon", "outcome"):
         assert table[column].tolist() == expected[column].tolist()
-    for column in ("origin_month", "mean", "median", "lower", "upper", "last", "p_worse"):
+    assert all(kept in note for note, kept in zip(table["note"], expected["note"], strict=True))
+    for column in expected.columns.intersection(table.select_dtypes("number").columns):
         numbers = pd.to_numeric(expected[column]).to_numpy()
         assert table[column].to_numpy() == pytest.approx(numbers, abs=2e-3, nan_ok=True), column
 
@@ -207,6 +224,10 @@ def test_an_upgraded_file_is_saved_whole(tmp_path):
 def test_a_file_of_version_2_forecasts_as_it_did():
     table = pdforecast.load(CURRENT).forecast(CURRENT.with_name("cohort"))
     assert_forecasts(table, pd.read_csv(CURRENT.with_name("expected.csv"), keep_default_na=False))
+    chances = pdforecast.milestones(CURRENT, CURRENT.with_name("cohort"), horizons=[12, 24]).chances
+    np.testing.assert_allclose(
+        chances["probability"], pd.read_csv(CURRENT.with_name("milestones.csv"))["probability"], atol=0.02
+    )
 
 
 @pytest.mark.parametrize("name", ["ensemble", "lstm", "ridge"])

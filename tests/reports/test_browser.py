@@ -77,13 +77,16 @@ def patients(cohort, forecasts, ridge):
     return patient_report(ridge, cohort)
 
 
-@pytest.fixture(params=["evaluation", "patients", "explanation", "profile", "reproduction", "biomarkers", "trial"])
+@pytest.fixture(
+    params=["evaluation", "patients", "explanation", "milestones", "profile", "reproduction", "biomarkers", "trial"]
+)
 def page(request, cohort, markup):
     use = request.getfixturevalue
     return {
         "evaluation": lambda: use("evaluation").page(ids=True),
         "patients": lambda: use("patients"),
         "explanation": lambda: pdforecast.explain(use("ensemble"), cohort, patient=markup).page(),
+        "milestones": lambda: pdforecast.milestones(use("ridge"), cohort).page(),
         "profile": lambda: pdforecast.profile(cohort).page(),
         "reproduction": lambda: pdforecast.reproduce(cohort, folds=2, max_epochs=2).page(),
         "biomarkers": lambda: pdforecast.biomarkers(cohort, model="ridge", permutations=99).page(),
@@ -112,28 +115,79 @@ def test_picking_a_patient_shows_their_id_as_text_and_their_own_figures(visit, p
     assert tab.locator("b").count() == 0
 
     own = forecasts[(forecasts["patient_id"] == markup) & (forecasts["outcome"] == "updrs_3")]
-    scores, chances = (table.locator("tr").nth(2).locator("td") for table in tab.locator(".outlook tbody").all())
+    scores, chances, course, _ = (
+        table.locator("tr").nth(2).locator("td") for table in tab.locator(".outlook tbody").all()
+    )
     shown = [list(map(float, re.findall(r"[\d.]+", cell))) for cell in scores.all_inner_texts()[2:]]
     assert np.allclose(shown, own[["mean", "lower", "upper"]], atol=0.051)
     percents = [float(cell.strip("<>%")) for cell in chances.all_inner_texts()[2:]]
     assert np.allclose(percents, 100 * own["p_worse"], atol=1)
+
+    level, *rises = (float(cell.split()[0].replace("−", "-")) for cell in course.all_inner_texts()[1:])
+    assert np.allclose([level, *rises], [own["underlying"].iloc[0], *own["rise"]], atol=0.051)
 
     scored = np.isfinite(cohort.visits.scores[cohort.visits.patient == 0, 0]).sum()
     marks = tab.locator(".drawing > :last-child .concat_0_group .mark-symbol.role-mark").last.locator("path")
     expect(marks).to_have_count(int(scored), timeout=PATIENCE)
 
 
-def test_the_cohort_is_ranked_by_the_chosen_chance(visit, patients, forecasts):
+def test_the_cohort_is_ranked_by_the_rise_and_the_choice_survives_going_back(visit, patients, forecasts):
     tab = visit(patients.html())
-    chance = forecasts.set_index(["outcome", "horizon", "patient_id"])["p_worse"].sort_index()
-    expect(tab.locator("article h2")).to_have_text(f"Patient {chance['updrs_3', 12].idxmax()}")
+    rise = forecasts.set_index(["outcome", "horizon", "patient_id"])["rise"].sort_index()
+    expect(tab.locator("article h2")).to_have_text(f"Patient {rise['updrs_3', 12].idxmax()}")
     tab.select_option("[name=outcome]", label="Part II")
     tab.select_option("[name=horizon]", label="24 months")
     listed = tab.locator(".ranking tbody td:first-child").all_inner_texts()
-    assert np.allclose(chance["updrs_2", 24][listed], chance["updrs_2", 24].nlargest(20), atol=1e-4)
-    tab.click(".ranking tbody tr")
+    assert np.allclose(rise["updrs_2", 24][listed], rise["updrs_2", 24].nlargest(20), atol=1e-3)
+    expect(tab.locator("article h2")).to_have_text(f"Patient {listed[0]}")
     tab.click("[data-step='1']")
+    tab.goto("data:text/html,elsewhere")
+    tab.go_back()
     expect(tab.locator("article h2")).to_have_text(f"Patient {listed[1]}")
+    assert tab.locator("option:checked").all_inner_texts() == ["Part II", "24 months"]
+    assert tab.locator(".ranking tbody td:first-child").all_inner_texts() == listed
+
+
+def test_only_a_whole_id_opens_a_patient_and_the_keyboard_reaches_everyone(visit, ridge):
+    ids = ["15551", "155", "1550", "55", "7", "8", "9"]
+    visits = pd.DataFrame({"patient_id": ids, "visit_month": 0, "updrs_3": range(20, 27)})
+    tab = visit(patient_report(ridge, visits, patient="7").html(), PHONE)
+    heading, rows = tab.locator("article h2"), tab.locator(".ranking tbody tr")
+    assert tab.eval_on_selector(".ranking .scroller", "list => list.scrollHeight <= list.clientHeight")
+    tab.fill(".ranking input", "555")
+    tab.press(".ranking input", "Enter")
+    expect(tab.locator("[role=status]")).to_have_text("No patient has the id 555")
+    expect(heading).to_have_text("Patient 7")
+    tab.fill(".ranking input", "55")
+    listed = rows.locator("td:first-child").all_inner_texts()
+    assert listed[0] == "55" and len(listed) == 4
+    rows.first.press("Enter")
+    expect(heading).to_have_text("Patient 55")
+    tab.keyboard.press("ArrowDown")
+    expect(heading).to_have_text(f"Patient {listed[1]}")
+    expect(rows.nth(1)).to_be_focused()
+
+
+def test_the_view_names_the_state_keeps_its_headlines_horizon_and_dates_an_old_score(visit, ridge):
+    dates = ["2015-03-02", "2020-03-02"]
+    visits = pd.DataFrame({"patient_id": "a", "visit_date": dates, "age": 70, "updrs_2": [9, None], "updrs_3": 20})
+    tab = visit(patient_report(ridge, visits, [3, 6, 12, 18, 24], state="off").html())
+    for place, text in {
+        ".verdict": "Part III OFF",
+        ".drawing": "Part III OFF",
+        "[data-table=scores] thead": "+12",
+        "[data-table=scores] tbody": "9 (2015-03)",
+        "[data-table=milestones]": "First motor complication",
+        "article .note": "Part II and Total I+II+III: last score over 15 months old",
+        ".summary": "age 75",
+    }.items():
+        expect(tab.locator(place)).to_contain_text(text)
+
+
+def test_a_link_to_a_section_takes_the_focus_there(visit):
+    tab = visit(Page("Title", "Verdict", [Section(name, "Text") for name in "ABCD"], False).html())
+    tab.press("nav a >> text=C", "Enter")
+    expect(tab.locator("#section-3")).to_be_focused()
 
 
 def test_one_patient_prints_on_one_page_even_with_cautions_many_horizons_and_a_phone(visit, cohort, ridge):
@@ -152,6 +206,9 @@ def test_a_chart_saves_as_svg_and_png(visit, patients):
         assert download.value.suggested_filename.endswith(f".{kind}")
         saved[kind] = download.value.path().read_bytes()
     words = list(ElementTree.fromstring(saved["svg"]).itertext())
+    here = list(ElementTree.fromstring(*patients.chart_files("svg").values()).itertext())
+    for picture in (words, here):
+        assert tab.inner_text("article h2") in picture and any("50% and 90% intervals" in word for word in picture)
     assert "Simulated data" in words and "Score (points)" in words
     assert saved["png"].startswith(b"\x89PNG") and int.from_bytes(saved["png"][16:20]) > 2000
 

@@ -59,7 +59,7 @@ def test_the_last_score_model_owes_everything_to_the_last_score(cohort):
     scores = cohort.visit_table().groupby("patient_id")["updrs_2"]
     assert np.allclose(terms["Reference"], scores.obj.mean())
     assert np.allclose(terms["Part II history"], scores.last() - scores.obj.mean())
-    assert np.allclose(terms.drop(columns=["Reference", "Part II history"]), 0)
+    assert np.allclose(terms.drop(columns=["Reference", "Part II history"]).fillna(0), 0)
 
 
 def test_a_patients_contributions_do_not_depend_on_who_else_is_in_the_file(explained, ensemble, cohort, markup):
@@ -219,3 +219,22 @@ def test_sampled_orders_are_exact_for_effects_of_up_to_two_players_and_always_ad
     assert np.allclose(weights @ worth, (pairwise + pairwise.T).sum(axis=1) / 2)
     anything = rng.normal(size=len(coalitions))
     assert (weights @ anything).sum() == pytest.approx(anything[-1] - anything[0])
+
+
+def test_a_patients_explanation_has_their_cautions_and_interval_and_credits_no_history_that_they_lack(ridge):
+    visits = pd.DataFrame({"patient_id": "a", "visit_month": [0, 12], "updrs_3": [20, 23]})
+    explanation = pdforecast.explain(ridge, visits, patient="a")
+    groups, html = set(explanation.contributions["group"]), explanation.page().html()
+    assert {"No Part II score", "Part III history"} <= groups and "Part II history" not in html
+    row = ridge.forecast(visits, [12]).set_index("outcome").loc["updrs_3"]
+    assert "no observed score" in html and f"({row['lower']:g} to {row['upper']:g})" in html
+    assert "patient-a" in [chart.name for chart in explanation.page().charts()]
+
+
+def test_the_mixed_models_classes_add_up_to_the_cohort(cohort):
+    explanation = pdforecast.explain(fit(cohort, "mixed"), cohort.select(np.arange(90) < 2))
+    motor = explanation.classes.query("outcome == 'updrs_3'")
+    assert motor["share"].sum() == pytest.approx(1) and motor["first_score"].iloc[0] < 5 < motor["first_score"].iloc[1]
+    first = np.nanmean(cohort.visits.scores[cohort.visits.rank == 0, 2])
+    assert motor["share"] @ motor["first_score"] == pytest.approx(first, abs=3)
+    assert "no evidence of subtypes" in explanation.page().html()

@@ -82,7 +82,9 @@ def _parameter(field: Field[Any]) -> inspect.Parameter:
                 None,
             )
         kind = str if kind == str | float else kind
-        option = typer.Option(help=option.text, metavar=option.metavar, show_default=shown)
+        option = typer.Option(
+            *filter(None, [option.flag]), help=option.text, metavar=option.metavar, show_default=shown
+        )
     annotation = Annotated[kind, option]  # type: ignore[valid-type]
     return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

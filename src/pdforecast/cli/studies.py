@@ -15,6 +15,7 @@ from pdforecast.cli.terminal import show, show_written, working
 from pdforecast.studies.biomarkers.options import BiomarkerOptions
 from pdforecast.studies.evaluation.options import EvaluationOptions
 from pdforecast.studies.explanation.options import ExplanationOptions
+from pdforecast.studies.milestones.options import MilestoneOptions
 from pdforecast.studies.paper.options import PaperOptions
 from pdforecast.studies.trial.options import TrialOptions
 
@@ -58,6 +59,14 @@ def explain(model: ModelFile, data: Data, options: ExplanationOptions, run: Run,
     """Show what a model's forecasts rest on, and a KAN's learnt curves."""
     forecaster, cohort = read.for_model(model, data)
     run(lambda: replace(pdforecast.explain(forecaster, cohort, **vars(options)), model_file=model))
+
+
+@app.command()
+@expanding
+def milestones(model: ModelFile, data: Data, options: MilestoneOptions, run: Run, read: Reader) -> None:
+    """Give each patient's chance of reaching a milestone, such as a first motor complication, by each time."""
+    forecaster, cohort = read.for_model(model, data)
+    run(lambda: replace(pdforecast.milestones(forecaster, cohort, **vars(options)), model_file=model))
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.data.medication import Medication
 from pdforecast.errors import InputError
 
 MOST_STEPS = 300  # of a discrete outcome
@@ -52,6 +53,9 @@ class Outcome:
     def decimals(self) -> int:
         """That a mean deserves."""
         return max(1, 2 - int(np.floor(np.log10(abs(self.worst - self.best)))))
+
+    def label_in(self, state: Medication | None) -> str:
+        return f"{self.label} {state.name}" if state and self.medicated else self.label
 
     def to_steps(self, scores: Floats) -> Floats:
         return (scores - self.best) / self.stride + 0.0  # never minus zero

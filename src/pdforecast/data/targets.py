@@ -77,3 +77,8 @@ def training_gaps(visits: Visits) -> list[float]:
     next_visits = visits.usual_gap * np.arange(1, 4)
     beyond = next_visits[(next_visits < TRAINING_GAPS[0] / 1.5) | (next_visits > TRAINING_GAPS[-1] * 1.25)]
     return sorted([*TRAINING_GAPS, *beyond])
+
+
+def followed_patients(pairs: Pairs) -> list[int]:
+    """For each outcome, how many patients have it scored at a follow-up visit."""
+    return [len(np.unique(pairs.past.patient[known])) for known in ~np.isnan(pairs.later.scores.T)]

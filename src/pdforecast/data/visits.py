@@ -98,6 +98,11 @@ class Visits:
         order = np.argsort(self.rank, kind="stable")
         yield from np.split(order, np.cumsum(np.bincount(self.rank))[:-1])[1:]
 
+    @property
+    def examined(self) -> Ints:
+        """`state`, in which untreated counts as OFF."""
+        return np.where(self.state == Medication.UNTREATED, Medication.OFF, self.state)
+
     def scores_in(self, state: Medication | None) -> Floats:
         """The scores, of which those that medication changes are kept only if examined in `state`. None keeps all."""
         if state is None:
@@ -106,7 +111,7 @@ class Visits:
         for column, outcome in enumerate(self.outcomes.scored):
             if outcome.medicated:
                 otherwise = self.column(on_column(outcome.name)) if state == Medication.ON else np.nan
-                scores[:, column] = np.where(self.state == state, scores[:, column], otherwise)
+                scores[:, column] = np.where(self.examined == state, scores[:, column], otherwise)
         return scores
 
     def carry_forward(self, values: Floats) -> Floats:

@@ -50,8 +50,8 @@ def channel(outcome: Outcome, state: Medication | None) -> str:
     return f"{outcome.name}/{state.name.lower() if state and outcome.medicated else 'any'}"
 
 
-def fit_calibration(pairs: Pairs, point: Floats) -> Params:
-    """A calibration for each outcome and state that enough patients were followed up in."""
+def fit_calibration(pairs: Pairs, points: Floats) -> Params:
+    """A calibration for each outcome and state that enough patients were followed up in. `points` are by state."""
     calibration, outcomes = {"memory": np.array(MEMORY_MONTHS)}, pairs.past.outcomes
     for state in (None, Medication.ON, Medication.OFF):
         context, later = context_of(calibration, pairs.past, pairs.months_ahead, state), pairs.later.scores_in(state)
@@ -59,7 +59,7 @@ def fit_calibration(pairs: Pairs, point: Floats) -> Params:
             observed = outcomes.values(later, outcome)
             known, name = ~np.isnan(observed), channel(outcome, state)
             if not unnest(name, calibration) and len(np.unique(pairs.past.patient[known])) >= FEWEST_TO_CALIBRATE:
-                terms = _terms(context, point, outcome)
+                terms = _terms(context, points[state or Medication.UNKNOWN], outcome)
                 design = np.column_stack(list(terms.values()))[known]
                 fitted = _maximise_likelihood(terms["level"][known], design, observed[known], outcome.steps)
                 calibration |= nest(name, fitted | {"inputs": np.array(list(terms))})

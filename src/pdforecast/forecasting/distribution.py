@@ -40,11 +40,16 @@ class ScoreDistribution:
         above = (1 - self.zero) * logistic((self.location - root(edge.clip(min=0))) / self.scale)
         return np.where(edge <= 0, 1, np.where(edge > self.maximum, 0, above))
 
-    def quantile(self, share: float) -> Floats:
+    def quantile(self, share: Floats | float) -> Floats:
         """The smallest score with P(Y ≤ score) ≥ share."""
         rest = ((share - self.zero) / (1 - self.zero)).clip(1e-300, 1 - 1e-16)
         score = (self.location + self.scale * np.log(rest / (1 - rest))).clip(min=0) ** 2 - 1
         return np.abs((score if self.continuous else np.ceil(score - 0.5)).clip(0, self.maximum))
+
+    def bins(self, observed: Floats) -> Floats:
+        """(2, rows): the chances of a score below the step observed, and of one up to it."""
+        whole = replace(self, continuous=False)
+        return 1 - np.array([whole.at_least(observed.round()), whole.at_least(observed.round() + 1)])
 
     def mean(self) -> Floats:
         return (1 - self.zero) * self._over_scores(lambda above, _: above.sum(axis=1))

@@ -1,6 +1,6 @@
 """A fitted, calibrated forecaster."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,20 +11,27 @@ import pandas as pd
 from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.dates import spell_dates
-from pdforecast.data.history import History, known_by
+from pdforecast.data.history import History
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.scales import PARTS, main_outcome
+from pdforecast.data.splits import random_stream
 from pdforecast.data.visits import DATE
 from pdforecast.errors import InputError
 from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
-from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, calibrated, channel, context_of
-from pdforecast.forecasting.distribution import ScoreDistribution
-from pdforecast.forecasting.options import BASELINE, HORIZONS, LAST, LEVEL, Question
-from pdforecast.forecasting.prediction import Prediction, thresholds_of
+from pdforecast.forecasting.calibration import channel
+from pdforecast.forecasting.copula import draw_shares
+from pdforecast.forecasting.course import state_shifts
+from pdforecast.forecasting.examinations import Examinations, points_by_state
+from pdforecast.forecasting.options import HORIZONS, LAST, LEVEL, Question
+from pdforecast.forecasting.origins import at_horizons, batches
+from pdforecast.forecasting.paths import DRAWS, POOL, check_draws, path_table
+from pdforecast.forecasting.prediction import Prediction, prediction_of, thresholds_of
+from pdforecast.forecasting.reference import Reference, reference_of
 from pdforecast.forecasting.support import notes
 from pdforecast.models import Model, Trait, has
+from pdforecast.options import SEED
 from pdforecast.output import Destination, Output, write_files
 from pdforecast.output.kinds import CSV, Kind, has_header
 from pdforecast.prose import listing
@@ -33,8 +40,7 @@ from pdforecast.readers.outcomes import outcome_name
 
 LAST_SCORE = "last"
 DATE_COLUMNS = ("origin_date", "forecast_date")
-ROWS_AT_ONCE = 50_000  # visits and forecasts
-MODEL_SECTIONS = ("assay_effect", "calibration", "support")
+MODEL_SECTIONS = ("assay_effect", "course", "calibration", "copula", "support")
 
 
 class Member(NamedTuple):
@@ -52,7 +58,9 @@ class Forecaster:
     definitions: Outcomes  # graded on the training data
     members: tuple[Member, ...]
     assay_effect: Params  # empty where assays are not used
+    course: Params
     calibration: Params
+    copula: Params  # empty in a file of version 1
     support: Params
     provenance: dict[str, Any]
 
@@ -60,7 +68,8 @@ class Forecaster:
         facts = self.provenance
         kind = "simulated patients" if facts["simulated"] else "patients"
         heading = f"Model {self.name}, fitted on {facts['patients']:,} {kind} and {facts['visits']:,} visits."
-        return "\n".join([heading, *facts["decisions"]])
+        outdated = [] if self.course["learnt"] else ["For underlying levels and milestones, fit it again."]
+        return "\n".join([heading, *facts["decisions"], *outdated])
 
     @property
     def outcomes(self) -> list[str]:
@@ -111,14 +120,44 @@ class Forecaster:
         return self.answer(self.read(data), question)
 
     def answer(self, cohort: Cohort, question: Question) -> pd.DataFrame:
+        self.check_scores(cohort)
+        tables = [self._forecast_table(batch, question) for batch in batches(cohort, question)]
+        return pd.concat(tables, ignore_index=True)
+
+    def check_scores(self, cohort: Cohort) -> None:
         if np.isnan(cohort.visits.scores).all() and cohort.visits.measures.keys() & PARTS:
             names = self.definitions.names
             raise InputError(
                 f"The model forecasts {listing(names)}, but the data has only other scores. Say which column it is, "
                 f"as in --columns {names[0]}=NAME, or use another model."
             )
-        batches = _batches(up_to_origin(cohort, question), len(question.horizons))
-        return pd.concat([self._forecast_table(batch, question) for batch in batches], ignore_index=True)
+
+    def paths(
+        self,
+        data: CohortSource,
+        horizons: Sequence[float] = HORIZONS,
+        draws: int = DRAWS,
+        state: str | None = None,
+        origin: str | float = LAST,
+        seed: int = SEED,
+    ) -> pd.DataFrame:
+        """Joint draws of the future: a row per patient, draw and horizon, and a column per outcome.
+
+        Each score alone follows the distribution that `forecast` reports.
+        """
+        question, cohort = Question(horizons, state=state, origin=origin), self.read(data)
+        check_draws(draws, len(cohort.patients) * len(question.horizons))
+        shares, tables = self.shares(question.horizons, max(draws, POOL), seed), []
+        for batch in batches(cohort, question):
+            predictions = self.predict(*at_horizons(batch, question), question.medication)
+            tables.append(path_table(batch.patients.index, predictions, shares, question, draws, seed))
+        return pd.concat(tables, ignore_index=True)
+
+    def shares(self, horizons: Sequence[float], draws: int, seed: int) -> dict[str, Floats]:
+        """By outcome, (draws, horizons): where in its distribution each score of a path falls."""
+        if not self.copula:
+            raise InputError("This model was saved before paths and milestones existed. Fit it again.")
+        return draw_shares(self.copula, horizons, draws, random_stream(seed, "paths"))
 
     def save(self, path: Destination, *, force: bool = False) -> None:
         """Write the model file. `force` replaces a file that is not one."""
@@ -148,63 +187,43 @@ class Forecaster:
             point += weights * model.predict(params, past, months_ahead)
         return point.clip(0, self.definitions.steps)
 
+    def examinations(self, past: History, months_ahead: Floats) -> Examinations:
+        past, carried = past.in_steps(self.definitions), self._all("carries_forward")
+        shifts = state_shifts(self.course, past, months_ahead)
+        points = points_by_state(self.point(past, months_ahead), shifts, past, carried)
+        return Examinations(self.calibration, past, months_ahead, points, carried)
+
+    def reference(self, past: History, state: Medication | None) -> Reference:
+        _, first, place = np.unique(past.origins, return_index=True, return_inverse=True)
+        now = self.examinations(past.take(first), np.zeros(len(first)))
+        return reference_of(self.course, now.past, state, None if now.carries_forward else now.points).take(place)
+
     def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
         """Each outcome's distribution, for any origins at their own horizons."""
-        past, outcomes = past.in_steps(self.definitions), self.definitions
-        point, context = self.point(past, months_ahead), context_of(self.calibration, past, months_ahead, state)
-        needed = {name for reported in self.outcomes for name in (reported, *outcomes[reported].parts)}
-        means, predictions = point.copy(), {}
-        for outcome in (outcome for name, outcome in outcomes.by_name.items() if name in needed):
-            learnt = calibrated(self._channel(outcome, state), context, point, outcome)
-            distribution, mean = self._centre(learnt, outcomes.values(means, outcome), outcome, state)
-            if not outcome.parts:
-                means[:, outcomes.names.index(outcome.name)] = mean
-            last = outcomes.values(context.last, outcome)
-            predictions[outcome.name] = Prediction(outcome, distribution, mean, last, self._all("carries_forward"))
-        return {name: predictions[name] for name in self.outcomes}
+        examinations = self.examinations(past, months_ahead)
+        reference = self.reference(past, state)
+        return {name: prediction_of(self.definitions[name], examinations, reference, state) for name in self.outcomes}
 
     def _all(self, trait: Trait) -> bool:
         return all(has(member.model, trait) for member in self.members)
 
-    def _centre(
-        self, learnt: ScoreDistribution, point: Floats, outcome: Outcome, state: Medication | None
-    ) -> tuple[ScoreDistribution, Floats]:
-        """Reconcile a distribution with the point forecast, and give the mean to report."""
-        if self._all("carries_forward"):  # reported as it is, though scores regress from it
-            return learnt, point
-        if outcome.parts:
-            return learnt.with_mean(point), point
-        if state and outcome.medicated:  # the members know nothing of the future state
-            return learnt, learnt.mean()
-        # A model that forecasts 0 or the maximum does not make it certain.
-        own = learnt.mean()
-        mean = point.clip(own / 2, (own + learnt.maximum) / 2)
-        return learnt.with_mean(mean), mean
-
-    def _channel(self, outcome: Outcome, state: Medication | None) -> Params:
-        if fitted := unnest(channel(outcome, state), self.calibration):
-            return fitted
-        raise InputError(
-            f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome.name} in that "
-            "medication state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
-        )
+    def notes(self, past: History, months_ahead: Floats, state: Medication | None) -> pd.Categorical:
+        """A caution, usually empty, for each origin and then each outcome."""
+        past, learnt = past.in_steps(self.definitions), bool(self.course["learnt"])
+        return notes(self.support, past, months_ahead, state, self.outcomes, learnt)
 
     def _forecast_table(self, cohort: Cohort, question: Question) -> pd.DataFrame:
-        origins, thresholds = History.at_last_visits(cohort), thresholds_of(self.definitions, question)
-        past = origins.take(np.repeat(np.arange(len(origins)), len(question.horizons)))
-        months_ahead = np.tile(question.horizons, len(origins))
+        (past, months_ahead), thresholds = at_horizons(cohort, question), thresholds_of(self.definitions, question)
         predictions = self.predict(past, months_ahead, question.medication)
-        summaries = [each.summary(question.level, thresholds[name]) for name, each in predictions.items()]
         row, outcome = np.divmod(np.arange(len(past) * len(predictions)), len(predictions))
         table = {
             "patient_id": cohort.patients.index[past.patient[row]],
             "origin_month": past.month[row],
             "horizon": months_ahead.astype(question.horizon_type)[row],
             "outcome": pd.Index(list(predictions))[outcome],
-            **{name: np.column_stack([each[name] for each in summaries]).ravel() for name in summaries[0]},
-            "note": notes(
-                self.support, past.in_steps(self.definitions), months_ahead, question.medication, self.outcomes
-            ).astype(str),
+            **_interleaved([each.summary(question.level, thresholds[name]) for name, each in predictions.items()]),
+            "note": self.notes(past, months_ahead, question.medication).astype(str),
+            **_interleaved([each.course(question.level) for each in predictions.values()]),
         }
         if DATE in cohort.visits.measures:
             dates = spell_dates(past.date), spell_dates(past.date, months_ahead)
@@ -212,25 +231,17 @@ class Forecaster:
         return pd.DataFrame(table)
 
 
+def _interleaved(columns: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: np.column_stack([each[name] for each in columns]).ravel() for name in columns[0]}
+
+
 def forecast_file(forecasts: pd.DataFrame) -> Output:
-    """It replaces an earlier forecast whether or not that had dates."""
+    """It replaces an earlier forecast, whether or not that had the dates or the course."""
     plain = [name for name in forecasts if name not in DATE_COLUMNS]
-    kind = Kind("forecast", CSV, lambda path: has_header(path, plain) or has_header(path, [*plain, *DATE_COLUMNS]))
-    return Output(forecasts.round(4), kind)
-
-
-def up_to_origin(cohort: Cohort, question: Question) -> Cohort:
-    """The cohort whose last visits are the question's origins."""
-    if question.origin == LAST:
-        return cohort
-    return known_by(cohort, None if question.origin == BASELINE else float(question.origin))
-
-
-def _batches(cohort: Cohort, horizons: int) -> Iterator[Cohort]:
-    """Runs of patients, so that memory stays flat."""
-    batch = np.cumsum(np.bincount(cohort.visits.patient) + horizons) // ROWS_AT_ONCE
-    for number in np.unique(batch):
-        yield cohort.select(batch == number) if batch[-1] else cohort
+    headers = plain[: plain.index("note") + 1], plain, [*plain, *DATE_COLUMNS]
+    return Output(
+        forecasts.round(4), Kind("forecast", CSV, lambda path: any(has_header(path, each) for each in headers))
+    )
 
 
 def leading_outcome(forecaster: Forecaster, cohort: Cohort) -> Outcome:

@@ -10,6 +10,7 @@ from pdforecast.arrays import Params, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.visits import Visits
+from pdforecast.engines.mixed.linked import Linked
 from pdforecast.forecasting import model_file
 from pdforecast.forecasting.forecaster import MODEL_SECTIONS, Forecaster, Member
 from pdforecast.forecasting.upgrades import upgrade_from_1
@@ -26,10 +27,8 @@ def load(path: Destination) -> Forecaster:
             **{name: tuple(Outcome(**_tupled(each)) for each in group) for name, group in manifest["outcomes"].items()}
         )
         members = tuple(_member(name, settings, arrays, outcomes) for name, settings in manifest["members"].items())
-        effect, calibration, support = (unnest(section, arrays) for section in MODEL_SECTIONS)
-        forecaster = Forecaster(
-            manifest["model"], outcomes, members, effect, calibration, support, manifest["provenance"]
-        )
+        sections: Any = {section: unnest(section, arrays) for section in MODEL_SECTIONS}
+        forecaster = Forecaster(manifest["model"], outcomes, members, provenance=manifest["provenance"], **sections)
         _rehearse(forecaster)
     return forecaster
 
@@ -54,4 +53,8 @@ def _rehearse(forecaster: Forecaster) -> None:
         raise ValueError("its forecasts are not numbers")
     if len({array.shape for name, array in forecaster.calibration.items() if name.endswith("/weights")}) > 1:
         raise ValueError("its calibrations disagree in shape")  # those for a medication state were not tried
+    if forecaster.course["linked"].shape != (len(outcomes.scored), len(Linked._fields)):
+        raise ValueError("its course does not fit its outcomes")
+    if forecaster.copula and not forecaster.shares([1.0], 1, 0).keys() >= {*forecaster.outcomes}:
+        raise ValueError("its copula does not fit its outcomes")
     repr(forecaster)

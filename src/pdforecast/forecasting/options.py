@@ -22,17 +22,17 @@ Thresholds = Annotated[
     Mapping[str, float] | None,
     Help("The worsening that p_worse is the chance of, as in updrs_3=5,total=10.", "OUTCOME=POINTS", "published ones"),
 ]
+State = Annotated[str | None, Help("Forecast for an examination in this medication state.", "on|off")]
+Origin = Annotated[str | float, Help("The visit to forecast from. Nothing later is used.", "last|baseline|MONTH")]
 
 
 @dataclass(frozen=True)
 class Question:
     horizons: Horizons = HORIZONS
     level: Level = LEVEL
-    state: Annotated[str | None, Help("Forecast for an examination in this medication state.", "on|off")] = None
+    state: State = None
     thresholds: Thresholds = None
-    origin: Annotated[
-        str | float, Help("The visit to forecast from. Nothing later is used.", "last|baseline|MONTH")
-    ] = LAST
+    origin: Origin = LAST
 
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:
@@ -54,6 +54,10 @@ class Question:
         """Whole numbers where all horizons are, so that tables say 12 and not 12.0."""
         return int if all(horizon % 1 == 0 for horizon in self.horizons) else float
 
+    @property
+    def horizon_column(self) -> list[float]:
+        return list(map(self.horizon_type, self.horizons))
+
 
 def checked_horizons(given: Iterable[float] | float) -> tuple[float, ...]:
     horizons = list(given) if isinstance(given, Iterable) else [given]
@@ -63,6 +67,11 @@ def checked_horizons(given: Iterable[float] | float) -> tuple[float, ...]:
         if not 0 < horizon <= LONGEST_HORIZON:
             raise InputError(f"A horizon is {horizon:g}. Give months above 0 and up to {LONGEST_HORIZON:g}.")
     return tuple(sorted(set(map(float, horizons))))
+
+
+def usual_horizon(horizons: Iterable[float]) -> float:
+    """The one to speak of first."""
+    return min(sorted(horizons), key=lambda months: abs(months - 12))
 
 
 def _checked_origin(origin: str | float) -> str | float:

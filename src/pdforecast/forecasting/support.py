@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Params, unnest
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.history import History
+from pdforecast.data.history import STALE_MONTHS, History
 from pdforecast.data.medication import Medication
 from pdforecast.data.targets import Pairs, match_window
 from pdforecast.features.covariates import covariate_values
@@ -34,17 +34,22 @@ def _range(values: Floats) -> Floats:
 
 
 def notes(
-    support: Params, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str]
+    support: Params, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str], learnt: bool
 ) -> pd.Categorical:
-    """A note, usually empty, for each origin and then each of its outcomes."""
+    """A note, usually empty, for each origin and then each of its outcomes. `learnt` is whether the course was."""
     last, (lowest, highest) = past.last_scores(), support["scores"]
     by_score = {
         "no observed score": np.isnan(last),
         "last score outside the training range": (last < lowest) | (last > highest),
     }
+    medicated = np.array([outcome.medicated for outcome in past.outcomes.scored]) & bool(state)
+    age = past.running(lambda visits: visits.months_since(visits.scores))
+    by_score[f"last score over {STALE_MONTHS:g} months old"] = age > STALE_MONTHS
     if state:
-        medicated = [outcome.medicated for outcome in past.outcomes.scored]
         by_score[f"no recent {state.name} score"] = np.isnan(past.recent_scores(state)) & medicated
+        by_score["ON and OFF rest on typical figures, until the model is fitted again"] = np.full(
+            last.shape, medicated & (not learnt)
+        )
     flags = {
         text: np.column_stack(
             [flag[:, past.outcomes.columns(past.outcomes[outcome])].any(axis=1) for outcome in outcomes]
@@ -57,13 +62,16 @@ def notes(
     return pd.Categorical.from_codes(code.ravel(), texts)
 
 
-def _origin_flags(support: Params, past: History, months_ahead: Floats) -> dict[str, Bools]:
+def outside_horizons(support: Params, months_ahead: Floats) -> Bools:
     shortest, longest = support["gaps"]
-    outside = (months_ahead < shortest - match_window(shortest)) | (months_ahead > longest + match_window(longest))
+    return (months_ahead < shortest - match_window(shortest)) | (months_ahead > longest + match_window(longest))
+
+
+def _origin_flags(support: Params, past: History, months_ahead: Floats) -> dict[str, Bools]:
     return {
-        "horizon outside the training range": outside,
+        "horizon outside the training range": outside_horizons(support, months_ahead),
         "later than any follow-up in training": past.elapsed + months_ahead > support["follow_up"],
-        "covariate outside the training range": _unusual_covariates(support, past).any(axis=1),
+        "covariate outside the training range": np.any(_unusual_covariates(support, past), axis=1),
     }
 
 

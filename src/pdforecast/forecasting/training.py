@@ -7,20 +7,25 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pdforecast.arrays import Bools, Floats, Ints, Params
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.outcomes import Outcomes
 from pdforecast.data.scales import USUAL
 from pdforecast.data.splits import assign_folds, random_stream
-from pdforecast.data.targets import Pairs, training_pairs
+from pdforecast.data.targets import Pairs, followed_patients, training_pairs
 from pdforecast.errors import InputError
 from pdforecast.features.screening import uninformative
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, MOST_PAIRS, fit_calibration
+from pdforecast.forecasting.copula import MOST_COUPLES, couples_of, fit_copula
+from pdforecast.forecasting.course import ANY, fit_course, state_shifts
+from pdforecast.forecasting.examinations import Examinations, points_by_state
 from pdforecast.forecasting.forecaster import Forecaster, Member
 from pdforecast.forecasting.options import ENSEMBLE
 from pdforecast.forecasting.support import fit_support
+from pdforecast.forecasting.weights import ensemble_weights
 from pdforecast.models import MODELS, Model, build_model, has
 from pdforecast.options import SEED
 from pdforecast.parallel import one_blas_thread, run_all
@@ -29,7 +34,6 @@ from pdforecast.readers import CohortSource, as_cohort
 
 ENSEMBLE_MEMBERS = ("mixed", "boosting", "kan")
 INNER_FOLDS = 5
-_SHRINKAGE = 60.0  # with a few hundred patients, freely fitted weights do worse than equal ones
 
 Settings = Mapping[str, Mapping[str, Any]]
 """By model name, the fields to change from their defaults."""
@@ -42,6 +46,18 @@ class _CrossFit(NamedTuple):
     params: Params
     out_of_fold: Floats  # (pairs, scored)
     unused: list[str]  # the covariates that screening kept from it
+
+
+class _Shared(NamedTuple):
+    """What all the forecasters of one cohort have in common."""
+
+    cohort: Cohort  # in steps
+    outcomes: Outcomes
+    pairs: Pairs
+    fold: Ints
+    course: Params
+    shifts: Floats  # (states, pairs, scored)
+    provenance: dict[str, Any]
 
 
 def fit(data: CohortSource, model: str = ENSEMBLE, seed: int = SEED, settings: Settings | None = None) -> Forecaster:
@@ -63,8 +79,11 @@ def fit_forecasters(
     pairs = pairs.thin(MOST_PAIRS, random_stream(seed, "calibration"))
     fold = assign_folds(cohort, INNER_FOLDS, random_stream(seed, "inner folds"))
     fits = _cross_fit(cohort, models, pairs, fold, seed)
+    course = fit_course(cohort.without_assays(), pairs, random_stream(seed, "course"))
     with one_blas_thread():
-        return [_assemble(name, cohort, outcomes, fits, pairs, fold, provenance) for name in names]
+        shifts = state_shifts(course, pairs.past, pairs.months_ahead)
+        shared = _Shared(cohort, outcomes, pairs, fold, course, shifts, provenance)
+        return [_assemble(name, fits, shared) for name in names]
 
 
 def out_of_fold(cohort: Cohort, model: str, seed: int, pairs: Pairs) -> tuple[Floats, Ints]:
@@ -89,11 +108,6 @@ def model_named(name: str) -> str:
     if name.lower() not in (*MODELS, ENSEMBLE):
         raise InputError(f"There is no model called {name!r}. Choose from {', '.join([*MODELS, ENSEMBLE])}.")
     return name.lower()
-
-
-def followed_patients(pairs: Pairs) -> list[int]:
-    """For each outcome, how many patients have it scored at a follow-up visit."""
-    return [len(np.unique(pairs.past.patient[known])) for known in ~np.isnan(pairs.later.scores.T)]
 
 
 def require_follow_up(pairs: Pairs, needed: int, purpose: str) -> None:
@@ -157,15 +171,8 @@ def _fit_without(
     return {}, model.predict(params, pairs.past.take(unseen), pairs.months_ahead[unseen])
 
 
-def _assemble(
-    name: str,
-    cohort: Cohort,
-    outcomes: Outcomes,
-    fits: dict[str, _CrossFit],
-    pairs: Pairs,
-    fold: Ints,
-    provenance: dict[str, Any],
-) -> Forecaster:
+def _assemble(name: str, fits: dict[str, _CrossFit], shared: _Shared) -> Forecaster:
+    cohort, outcomes, pairs, fold, course, shifts, provenance = shared
     chosen = {member: fits[member] for member in members_of(name)}
     forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
     weights = ensemble_weights(forecasts, pairs)
@@ -180,28 +187,27 @@ def _assemble(
         errors = pairs.later.scores - point
         effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient], outcomes)
         point, decisions = (point + correction).clip(0, outcomes.steps), [*decisions, decision]
-    calibration, support = fit_calibration(pairs, point), fit_support(cohort.without_covariates(unused), pairs)
-    return Forecaster(name, outcomes, members, effect, calibration, support, provenance | {"decisions": decisions})
+    carried = all(has(member.model, "carries_forward") for member in members)
+    points = points_by_state(point, shifts, pairs.past, carried)
+    calibration, support = fit_calibration(pairs, points), fit_support(cohort.without_covariates(unused), pairs)
+    copula = _fit_dependence(pairs, points, calibration, carried, random_stream(provenance["seed"], "copula"))
+    facts = provenance | {"decisions": decisions}
+    return Forecaster(name, outcomes, members, effect, course, calibration, copula, support, facts)
 
 
-def ensemble_weights(forecasts: Floats, pairs: Pairs) -> Floats:
-    """(members, scored) shares of each forecast, from (members, pairs, scored) out-of-fold forecasts."""
-    errors = (forecasts - pairs.later.scores).T
-    return np.column_stack(list(map(_best_shares, errors, followed_patients(pairs))))
-
-
-def _best_shares(errors: Floats, patients: int) -> Floats:
-    """Minimise relative squared error plus a penalty on unequal shares, which only a clear difference overcomes."""
-    from scipy.optimize import nnls
-
-    errors, count = errors[~np.isnan(errors[:, 0])], errors.shape[1]
-    if not errors.any():
-        return np.full(count, 1 / count)
-    penalty = np.sqrt(_SHRINKAGE / patients) * (np.eye(count) - 1 / count)
-    # Both terms scale with w², so a last row that asks for Σw = 1 gives the best shares up to a common factor.
-    system = np.vstack([errors * np.sqrt(count) / np.linalg.norm(errors), penalty, np.ones(count)])
-    best = nnls(system, np.arange(len(system)) == len(system) - 1)[0]
-    return best / best.sum()
+def _fit_dependence(pairs: Pairs, points: Floats, calibration: Params, carried: bool, rng: Generator) -> Params:
+    """The copula, from where the later scores fell in their out-of-fold distributions."""
+    couples = couples_of(pairs.past.origins, rng)
+    rows = rng.permutation(np.union1d(couples, rng.permutation(len(pairs))[:MOST_COUPLES]))
+    place, pairs = np.empty(len(pairs), np.int64), pairs.take(rows)
+    place[rows] = np.arange(len(rows))
+    examinations = Examinations(calibration, pairs.past, pairs.months_ahead, points[:, rows], carried)
+    bins = {
+        name: examinations.distribution(outcome, np.full(len(rows), ANY)).bins(pairs.later.score(outcome))
+        for name, outcome in pairs.past.outcomes.by_name.items()
+        if examinations.is_calibrated(outcome, ANY)
+    }
+    return fit_copula(bins, pairs.months_ahead, place[couples])
 
 
 def _describe_weights(members: tuple[Member, ...]) -> list[str]:

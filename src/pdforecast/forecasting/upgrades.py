@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pdforecast.arrays import Params, nest, unnest
+from pdforecast.arrays import Floats, Params, nest, unnest
 from pdforecast.data.cohort import COVARIATE_PREFIX
 from pdforecast.data.scales import PARTS, USUAL
+from pdforecast.engines.mixed.linked import prior
 from pdforecast.features.covariates import covariate_labels
 from pdforecast.readers.clinical.values import known_range
 from pdforecast.readers.columns import role_of
@@ -39,6 +40,7 @@ def upgrade_from_1(manifest: dict[str, Any], old: Params) -> tuple[dict[str, Any
     continuous = bool(arrays.pop("support/fractional"))
     outcomes = USUAL.updated(replace(outcome, continuous=continuous) for outcome in USUAL)
     added = {"calibration/memory": 12.0, "support/measure_range": np.empty((2, 0))}
+    added |= nest("course", _typical_course(arrays["support/typical"]))
     for name in arrays:
         added |= _implied_by(name, arrays)
     members = {
@@ -53,6 +55,14 @@ def _renamed(name: str) -> str:
     for old, new in _RENAMED.items():
         name = re.sub(old, new, name)
     return name
+
+
+def _typical_course(typical: Floats) -> Params:
+    """A course that has seen no patient keeps its prior, and expects the states of the recent visits."""
+    next_state = np.zeros((10, 3))
+    next_state[[0, 3, 4]] = [[1, 0, 0], [-1, 1, 0], [-1, 0, 1]]  # the intercept, and the shares ON and OFF
+    course = {"linked": list(map(prior, typical)), "time_scale": 1.0, "memory": 12.0, "next_state": next_state}
+    return {name: np.array(value) for name, value in (course | {"learnt": False}).items()}
 
 
 def _as_labels(names: str, arrays: Params) -> NDArray[np.str_]:

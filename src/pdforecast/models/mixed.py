@@ -17,8 +17,9 @@ from pdforecast.engines.mixed.kalman import WIDTH
 from pdforecast.engines.mixed.mixture import fit_mixture, forecast_mixture
 from pdforecast.engines.mixed.process import medication_contrast
 from pdforecast.features.covariates import covariates_at_origin, encode_covariates
-from pdforecast.features.lags import MEMORY_MONTHS, medication_flags
+from pdforecast.features.lags import MEMORY_MONTHS
 from pdforecast.features.measures import encode_measures, fit_covariate_inputs
+from pdforecast.features.medication import medication_inputs
 from pdforecast.features.scaling import fit_scale, standardise
 
 MOST_VISITS = 100_000  # a few hundred parameters gain nothing from more
@@ -53,7 +54,7 @@ class Mixed:
         if len(train.visits) > MOST_VISITS:
             train = train.select(rng.random(len(train.patients)) < MOST_VISITS / len(train.visits))
         pairs, params = training_pairs(train), fit_covariate_inputs(train) | {"memory": np.array(MEMORY_MONTHS)}
-        inputs = _medication_inputs(params, pairs.past, pairs.months_ahead)
+        inputs = medication_inputs(MEMORY_MONTHS, pairs.past, pairs.months_ahead)
         params["medication"] = solve_ridge(inputs, medication_contrast(pairs.later)[:, None], 10.0)
         covariates = encode_covariates(unnest("covariates", params), train.covariates)
         for number, outcomes in enumerate(_groups(train.outcomes)):
@@ -73,12 +74,10 @@ class Mixed:
         return outlook._replace(expected=(outlook.expected + correction).clip(min=0))
 
     def _filtered(self, params: Params, past: History, months_ahead: Floats) -> Outlook:
-        encode, inputs = (
-            partial(encode_covariates, unnest("covariates", params)),
-            _medication_inputs(params, past, months_ahead),
-        )
+        encode = partial(encode_covariates, unnest("covariates", params))
+        inputs = medication_inputs(params["memory"].item(), past, months_ahead)
         medication = apply_ridge(params["medication"], inputs)[:, 0].clip(-0.5, 0.5)
-        groups = [unnest(f"groups/{number}", params) for number in range(len(_groups(past.outcomes)))]
+        groups = mixtures_of(params, past.outcomes)
         forecasts = [
             forecast_mixture(group, past, encode, months_ahead, medication, self.tempering) for group in groups
         ]
@@ -98,13 +97,6 @@ class Mixed:
         return params | {"correction": solve_ridge(inputs, errors, self.measure_penalty)}
 
 
-def _medication_inputs(params: Params, past: History, months_ahead: Floats) -> Floats:
-    """The state of a future examination is unknown, so it is forecast from the earlier ones."""
-    history = past.running(partial(medication_flags, memory=params["memory"].item()))
-    time = np.log((months_ahead[:, None] + 1) / 12)
-    return np.column_stack([history, time, history * time])
-
-
 def _correction_inputs(params: Params, past: History, months_ahead: Floats, expected: Floats) -> Floats:
     """The expected level is among them, since a measure tells most where it disagrees with the scores.
 
@@ -115,6 +107,10 @@ def _correction_inputs(params: Params, past: History, months_ahead: Floats, expe
     inputs = np.hstack([level, covariates, encode_measures(unnest("measures", params), past)])
     severity = np.sqrt(expected + 1).mean(axis=1) / params["level/centre"].mean()
     return inputs * (severity * np.sqrt(np.minimum(months_ahead, params["longest"]) / 12))[:, None]
+
+
+def mixtures_of(params: Params, outcomes: Outcomes) -> list[Params]:
+    return [unnest(f"groups/{number}", params) for number in range(len(_groups(outcomes)))]
 
 
 def _groups(outcomes: Outcomes) -> list[Ints]:

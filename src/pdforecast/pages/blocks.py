@@ -70,6 +70,7 @@ class Chart(Block):
     title: str
     chart: "TopLevelMixin"
     caption: str = ""
+    saved_heading: Sequence[str] = ()  # a title and lines under it, for a picture that must stand alone
 
     def charts(self) -> list["Chart"]:
         return [self]

@@ -17,6 +17,7 @@ from pdforecast.pages.theme import CONFIG, VERMILION
 
 PNG_SCALE, PNG_DPI = 3, 300
 _VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
+_HEADING = {"anchor": "start", "fontSize": 15, "subtitleFontSize": 11, "offset": 12}
 _SIMULATED = {"text": "Simulated data", "orient": "bottom", "anchor": "end", "fontSize": 11, "color": VERMILION}
 
 
@@ -33,7 +34,7 @@ def render_page(page: Content) -> str:
             style=_asset("page.css"),
             scripts=scripts,
             allowed=" ".join(map(_script_hash, scripts)),
-            export={"scale": PNG_SCALE, "mark": _SIMULATED if page.simulated else None},
+            export={"scale": PNG_SCALE, "heading": _HEADING, "mark": _SIMULATED if page.simulated else None},
             version=version("pdforecast"),
         )
     )
@@ -41,8 +42,10 @@ def render_page(page: Content) -> str:
 
 def render_chart(chart: Chart, kind: str, simulated: bool) -> bytes:
     spec = specification(chart.chart)
+    if chart.saved_heading:
+        spec = _titled(spec, _HEADING | {"text": chart.saved_heading[0], "subtitle": list(chart.saved_heading[1:])})
     if simulated:
-        spec = _marked(spec)
+        spec = _titled(spec, _SIMULATED)
     options: dict[str, Any] = {"vl_version": _VEGA_LITE, "allowed_base_urls": []}
     if kind == "svg":
         return vl_convert.vegalite_to_svg(spec, **options).encode()
@@ -67,11 +70,11 @@ def _short(number: float) -> float | None:
     return float(f"{number:.6g}") if math.isfinite(number) else None
 
 
-def _marked(spec: dict[str, Any]) -> dict[str, Any]:
-    """A picture leaves its page, so it carries the page's mark with it."""
+def _titled(spec: dict[str, Any], title: dict[str, Any]) -> dict[str, Any]:
+    """A picture leaves its page, so it carries what the page said of it."""
     view = dict(spec)
     shared = {key: view.pop(key) for key in ("config", "datasets", "params") if key in view}
-    return shared | {"vconcat": [view], "title": _SIMULATED}
+    return shared | {"vconcat": [view], "title": title}
 
 
 def _script_hash(script: str) -> str:

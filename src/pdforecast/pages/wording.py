@@ -40,6 +40,16 @@ def interval_cells(table: pd.DataFrame, estimate: str, lower: str, upper: str, s
     return [interval(mid, low, high, spec) for mid, low, high in table[[estimate, lower, upper]].to_numpy(float)]
 
 
+def chance(value: float) -> str:
+    """No forecast is certain, so none is rounded to 0% or 100%."""
+    return "<1%" if value <= 0.005 else ">99%" if value >= 0.995 else number(value, ".0%")
+
+
+def shortened(title: str) -> str:
+    """To fit over a panel. Both ends stay, since they tell similar titles apart."""
+    return title if len(title) <= 40 else f"{title[:19]}…{title[-20:]}"
+
+
 def p_value(value: float) -> str:
     return number(value, ".1e" if 0 < value < 0.001 else ".3f")
 
@@ -76,6 +86,12 @@ def model_facts(forecaster: "Forecaster") -> dict[str, str]:
         "Fitted with": f"pdforecast {facts['pdforecast']}, seed {facts['seed']}",
         "Training data checksum": f"SHA-256 {facts['checksum']}",
     }
+
+
+def simulated_warning(forecaster: "Forecaster", cohort: Cohort) -> str | None:
+    if forecaster.provenance["simulated"] and not cohort.simulated:
+        return "The model was fitted on simulated patients, so these forecasts only show how it works."
+    return None
 
 
 def provenance(cohort: Cohort, *libraries: str) -> dict[str, str]:

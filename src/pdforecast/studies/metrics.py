@@ -71,13 +71,14 @@ def _resampled_rmse(rows: pd.DataFrame, seed: int, outcomes: Outcomes) -> pd.Dat
     by_patient = np.vstack([np.bincount(slot, each, np.prod(shape)).reshape(shape) for each in (squares, None)])
     sums, counts = (
         _with_all_horizons(pd.DataFrame(half, groups.size().index))
-        for half in np.split(_resample_sums(by_patient, seed), 2)
+        for half in np.split(resample_sums(by_patient, seed), 2)
     )
     rmse = np.sqrt(sums / counts)
     return pd.concat([rmse, _averaged(rmse, "mean", outcomes)])
 
 
-def _resample_sums(by_patient: Floats, seed: int) -> Floats:
+def resample_sums(by_patient: Floats, seed: int) -> Floats:
+    """Each row's sum over the patients as they are, and then over each resample of them."""
     rng, count, block = random_stream(seed, "bootstrap"), by_patient.shape[1], 50
     sums = [by_patient.sum(axis=1, keepdims=True)]
     for _ in range(RESAMPLES // block):

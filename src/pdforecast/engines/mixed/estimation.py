@@ -8,7 +8,7 @@ from pdforecast.arrays import Floats, Ints
 from pdforecast.data.visits import Visits
 from pdforecast.engines.least_squares import solve_ridge
 from pdforecast.engines.mixed import kalman
-from pdforecast.engines.mixed.kalman import DRIFT, NOISE, SIZE, WIDTH
+from pdforecast.engines.mixed.kalman import NOISE, SIZE, WIDTH
 from pdforecast.engines.mixed.process import Process, blocks, softmax
 from pdforecast.progress import raise_if_cancelled
 
@@ -88,10 +88,9 @@ def _block_likelihood(layouts: list[Layout], visits: Visits, columns: Floats) ->
     membership, total = softmax(evidence + np.log(share)[:, None])
     slopes = []
     for k, (layout, process) in enumerate(zip(layouts, processes, strict=True)):
-        by = kalman.gradient(series[k], process.covariance, traces[k], membership[k, patient])
-        by_drift = np.sum(by.kept[:, DRIFT] * series[k].kept[:, DRIFT] * visits.gap) / process.drift_months
-        by_share = np.sum(membership[k] - share[k])
-        slopes.append(Layout(-columns.T @ by.residual, 2 * by.prior @ layout.factor, by_drift, by_share).pack())
+        by = process.gradient(visits, columns, series[k], traces[k], membership[k, patient])
+        by_share, by_log_drift = np.sum(membership[k] - share[k]), by.drift_months * process.drift_months
+        slopes.append(Layout(by.effects, 2 * by.covariance @ layout.factor, by_log_drift, by_share).pack())
     return total.sum(), np.array(slopes)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from pdforecast.arrays import Floats
 from pdforecast.data.medication import Medication
 from pdforecast.data.visits import Visits
-from pdforecast.engines.mixed.kalman import COMPONENTS, DRIFT, NOISE, SLOPE, Series
+from pdforecast.engines.mixed.kalman import COMPONENTS, DRIFT, NOISE, SLOPE, Series, Trace, gradient
 
 TIME_UNIT = 48.0  # months; slopes are then of the same size as levels
 BLOCK_VISITS = 512  # the filter's trace of so many stays in cache
@@ -30,6 +30,12 @@ class Process(NamedTuple):
         """What the filter needs, given the visits' `design`."""
         residual = np.sqrt(visits.scores + 1) - columns @ self.effects
         return Series(visits.rank == 0, residual, loading(visits.elapsed), self.kept(visits.gap))
+
+    def gradient(self, visits: Visits, columns: Floats, series: Series, trace: Trace, weight: Floats) -> "Process":
+        """Of the log likelihood in each field, with each patient's weighted by the `weight` of their visits."""
+        by = gradient(series, self.covariance, trace, weight)
+        by_drift = np.sum(by.kept[:, DRIFT] * series.kept[:, DRIFT] * visits.gap) / self.drift_months**2
+        return Process(-columns.T @ by.residual, by.prior, by_drift)
 
     def kept(self, months: Floats) -> Floats:
         """The share of each component that lasts so many months."""

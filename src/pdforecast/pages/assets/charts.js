@@ -43,11 +43,17 @@ function refitted(spec, drawn, room) {
   return fitted;
 }
 
+function titled(spec, title) {
+  const { config, datasets, params, ...view } = spec;
+  return title ? { config, datasets, params, vconcat: [view], title } : spec;
+}
+
 class Figure {
   constructor(element) {
     this.element = element;
     this.drawing = element.querySelector(".drawing");
     this.spec = embeddedData(element);
+    this.heading = JSON.parse(element.dataset.heading);
     this.pending = Promise.resolve();
     for (const button of element.querySelectorAll("[data-save]")) {
       button.addEventListener("click", () => this.save(button.dataset.save));
@@ -83,11 +89,11 @@ class Figure {
     this.element.dataset.drawn = "";
   }
 
-  // A picture has the chart's full size whatever the screen, and carries the mark of simulated data.
+  // A picture has the chart's full size whatever the screen, and carries its heading and the mark of simulated data.
   async save(kind) {
-    const { config, datasets, params, ...view } = this.spec;
-    const marked = { config, datasets, params, vconcat: [view], title: exporting.mark };
-    const picture = await embed(document.createElement("div"), exporting.mark ? marked : this.spec);
+    const [text, ...subtitle] = this.heading;
+    const heading = text && { ...exporting.heading, text, subtitle };
+    const picture = await embed(document.createElement("div"), [heading, exporting.mark].reduce(titled, this.spec));
     const link = document.createElement("a");
     link.href = await picture.view.toImageURL(kind, kind === "png" ? exporting.scale : 1);
     link.download = `${this.element.dataset.name}.${kind}`;

@@ -8,8 +8,9 @@ const fan = figures.get(picker.querySelector(".chart"));
 const [outcomeChoice, horizonChoice] = picker.querySelectorAll("select");
 const ids = ranking.cells[0];
 
-const points = (value, digits) => (value === null ? "–" : value.toFixed(digits).replace("-", "−"));
+const points = (value, digits) => (value === null ? "–" : Number(value.toFixed(digits)).toFixed(digits).replace("-", "−"));
 const score = (value, digits) => (value === null ? "–" : String(Number(value.toFixed(digits))).replace("-", "−"));
+const change = (value, digits) => (Number(value?.toFixed(digits)) > 0 ? "+" : "") + points(value, digits);
 
 function percent(chance) {
   if (chance === null) return "–";
@@ -25,30 +26,24 @@ function rowsOf(name, patient) {
 
 function rank() {
   const { columns } = cohort.tables.fan;
-  const [outcome, horizon] = [Number(outcomeChoice.value), Number(horizonChoice.value)];
-  const rows = [...columns.outcome.keys()].filter(
-    (row) => columns.outcome[row] === outcome && columns.horizon[row] === horizon,
-  );
-  // Without a threshold there is no chance, and the expected worsening ranks in its place.
-  const { threshold, sign, decimals } = cohort.outcomes[outcome];
-  const worsening = (row) => (columns.last[row] === null ? null : sign * (columns.mean[row] - columns.last[row]));
-  const mean = (value) => points(value, decimals);
+  const [outcome, horizon] = [Number(outcomeChoice.value), cohort.horizons[horizonChoice.value]];
+  const rowsAt = (months) =>
+    [...columns.outcome.keys()].filter((row) => columns.outcome[row] === outcome && columns.horizon[row] === months);
+  const { sign, decimals } = cohort.outcomes[outcome];
   const shown = [
-    [(row) => columns.last[row], (value) => score(value, decimals)],
-    [(row) => columns.mean[row], mean],
-    threshold === null ? [worsening, mean] : [(row) => columns.p_worse[row], percent],
+    [rowsAt(0).map((row) => columns.course[row]), (value) => points(value, decimals), sign],
+    [rowsAt(horizon).map((row) => columns.rise[row]), (value) => change(value, decimals), sign],
+    [rowsAt(horizon).map((row) => columns.p_worse[row]), percent, 1],
   ];
-  shown.forEach(([valueOf, format], index) => {
-    const values = rows.map(valueOf);
-    const lowest = values.reduce((least, value) => Math.min(least, value), 0);
+  // Whichever way a scale runs, the worst rank highest.
+  shown.forEach(([values, format, worse], index) => {
+    const lowest = values.reduce((least, value) => Math.min(least, worse * value), 0);
     ranking.cells[index + 1] = values.map(format);
-    ranking.ranks[index + 1] = values.map((value) => (value === null ? 0 : value - lowest + 1));
+    ranking.ranks[index + 1] = values.map((value) => (value === null ? 0 : worse * value - lowest + 1));
   });
-  picker.querySelector(".ranking h3").textContent =
-    threshold === null ? "Expected worsening" : "Chance of meaningful worsening";
-  const heading = ranking.element.querySelector("th:last-child");
-  (heading.querySelector("button") ?? heading).textContent = threshold === null ? "Worse by" : "Chance";
-  ranking.sort(3, -1);
+  ranking.headings[2].firstElementChild.textContent = sign > 0 ? "Rise" : "Change";
+  ranking.order.sort((a, b) => a - b);
+  ranking.sort(ranking.ranks[2].some(Boolean) ? 2 : 3, -1);
 }
 
 function tableLine(label, ...figures) {
@@ -58,33 +53,79 @@ function tableLine(label, ...figures) {
   return line;
 }
 
-function tabulate(rows) {
-  const [scores, chances] = picker.querySelectorAll(".outlook tbody");
-  scores.replaceChildren();
-  chances.replaceChildren();
-  cohort.outcomes.forEach(({ label, threshold, sign, decimals }, code) => {
-    const own = rows.filter((row) => row.outcome === code && cohort.tabulated.includes(row.horizon));
-    const interval = ({ lower, upper }) => `${score(lower, decimals)}${lower < 0 ? " to " : "–"}${score(upper, decimals)}`;
-    const forecasts = own.map((row) => `${points(row.mean, decimals)} (${interval(row)})`);
-    scores.append(tableLine(label, score(own[0].last, decimals), ...forecasts));
-    if (threshold === null) return;
-    const change = sign > 0 ? `≥ +${threshold}` : `≤ −${threshold}`;
-    const line = tableLine(label, change, ...own.map((row) => percent(row.p_worse)));
-    own.forEach((row, index) => line.cells[index + 2].classList.toggle("likely", row.p_worse >= 0.5));
-    chances.append(line);
-  });
-  if (!chances.rows.length) chances.closest("figure").style.display = "none";
+function withInterval(middle, lower, upper, digits) {
+  return `${points(middle, digits)} (${score(lower, digits)}${lower < 0 ? " to " : "–"}${score(upper, digits)})`;
+}
+
+function chanceLine(label, before, chances) {
+  const line = tableLine(label, ...before, ...chances.map(percent));
+  chances.forEach((chance, index) => line.cells[1 + before.length + index].classList.toggle("likely", chance >= 0.5));
+  return line;
+}
+
+function outcomeLines({ label, threshold, sign, decimals }, [origin, ...rows], about) {
+  const own = rows.filter((row) => cohort.tabulated.includes(row.horizon));
+  const last = score(origin.last, decimals);
+  const forecasts = own.map((row) => withInterval(row.mean, row.lower, row.upper, decimals));
+  const level = withInterval(origin.course, origin.course_lower, origin.course_upper, decimals);
+  const meaningful = sign > 0 ? `≥ +${threshold}` : `≤ −${threshold}`;
+  return {
+    scores: tableLine(label, about ? `${last} (${about})` : last, ...forecasts),
+    chances: threshold !== null && chanceLine(label, [meaningful], own.map((row) => row.p_worse)),
+    course: origin.course !== null && tableLine(label, level, ...own.map((row) => change(row.rise, decimals))),
+  };
+}
+
+function milestoneLine({ label, chances, met }, patient) {
+  const own = cohort.tabulated.map((months) => chances[patient][cohort.horizons.indexOf(months)]);
+  return { milestones: met[patient] ? tableLine(label, ...own.map(() => "met")) : chanceLine(label, [], own) };
+}
+
+function tabulate(rows, patient) {
+  const lines = [
+    ...cohort.outcomes.map((outcome, code) =>
+      outcomeLines(outcome, rows.filter((row) => row.outcome === code), cohort.lasts[patient][code]),
+    ),
+    ...cohort.milestones.map((milestone) => milestoneLine(milestone, patient)),
+  ];
+  for (const table of picker.querySelectorAll("[data-table]")) {
+    const own = lines.map((each) => each[table.dataset.table]).filter(Boolean);
+    table.querySelector("tbody").replaceChildren(...own);
+    table.hidden = !own.length;
+  }
 }
 
 function pick(patient) {
   const datasets = { history: rowsOf("history", patient), fan: rowsOf("fan", patient) };
-  picker.querySelector("article h2").textContent = `Patient ${ids[patient]}`;
+  const hadFocus = ranking.element.querySelector("tbody").contains(document.activeElement);
+  fan.heading[0] = picker.querySelector("article h2").textContent = `Patient ${ids[patient]}`;
   picker.querySelector(".summary").textContent = cohort.summaries[patient];
-  picker.querySelector(".note").textContent = cohort.notes[patient];
-  tabulate(datasets.fan);
+  picker.querySelector("article .note").textContent = cohort.notes[patient];
+  tabulate(datasets.fan, patient);
   fan.element.dataset.name = `patient-${ids[patient]}`;
   fan.replace(datasets);
   ranking.choose(patient);
+  if (hadFocus) ranking.element.querySelector("tr.chosen")?.focus();
+  remember();
+}
+
+// The address names the patient by row, so that no id enters the browser's history. A notebook's frame has no address.
+function remember() {
+  const choice = { outcome: outcomeChoice.value, horizon: horizonChoice.value, row: ranking.chosen };
+  if (location.protocol !== "about:") history.replaceState(null, "", `#${new URLSearchParams(choice)}`);
+}
+
+function recall() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const chosen = (name, choices, usual) => (Object.keys(choices).includes(address.get(name)) ? Number(address.get(name)) : usual);
+  outcomeChoice.value = chosen("outcome", cohort.outcomes, cohort.opening.outcome);
+  horizonChoice.value = chosen("horizon", cohort.horizons, cohort.horizons.indexOf(cohort.opening.horizon));
+  rank();
+  pick(chosen("row", ids, cohort.opening.patient));
+}
+
+function pickFirst() {
+  pick(ranking.found[0] ?? ranking.chosen);
 }
 
 function step(by) {
@@ -97,27 +138,42 @@ function pickFromList(patient) {
   picker.querySelector("article .heading").scrollIntoView({ block: "nearest" });
 }
 
+// Only a whole id opens a patient: 555 must never open 15551.
+function pickTyped(text) {
+  const exact = ranking.found.find((row) => ids[row].toLowerCase() === text.toLowerCase());
+  if (exact !== undefined) pickFromList(exact);
+  else if (text) ranking.element.querySelector("[role=status]").textContent = `No patient has the id ${text}`;
+}
+
 ranking.element.querySelector("tbody").addEventListener("click", (event) => {
   const line = event.target.closest("tr");
   if (line) pickFromList(Number(line.dataset.row));
 });
-ranking.element.querySelector("input").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && ranking.found.length) {
-    const exact = ids.indexOf(event.target.value.trim());
-    pickFromList(exact >= 0 ? exact : ranking.found[0]);
-  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
-    event.preventDefault();
+ranking.element.addEventListener("keydown", (event) => {
+  const row = event.target.dataset.row;
+  if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    if (row) ranking.chosen = Number(row);
     step(event.key === "ArrowDown" ? 1 : -1);
-  }
+  } else if (row && (event.key === "Enter" || event.key === " ")) pickFromList(Number(row));
+  else if (event.key === "Enter" && event.target.matches("input")) pickTyped(event.target.value.trim());
+  else return;
+  event.preventDefault();
 });
+ranking.element.querySelector("thead").addEventListener("click", pickFirst);
 for (const button of picker.querySelectorAll("[data-step]")) {
   button.addEventListener("click", () => step(Number(button.dataset.step)));
 }
 picker.querySelector("[data-print]").addEventListener("click", () => print());
-for (const choice of [outcomeChoice, horizonChoice]) choice.addEventListener("change", rank);
+for (const choice of [outcomeChoice, horizonChoice]) {
+  choice.addEventListener("change", () => {
+    rank();
+    pickFirst();
+  });
+}
+addEventListener("hashchange", recall);
 
-outcomeChoice.value = cohort.opening.outcome;
-horizonChoice.selectedIndex = cohort.horizons.indexOf(cohort.opening.horizon);
+// Above the patient, a long list would push them off a small screen.
+if (!matchMedia("(min-width: 1000px)").matches) ranking.step = 5;
+ranking.selectable = true;
 ranking.searchIn([ids]);
-rank();
-pick(cohort.opening.patient);
+recall();

@@ -25,6 +25,8 @@ class SearchableTable {
     this.query = query;
     const words = query.toLowerCase().split(/\s+/);
     this.found = this.order.filter((row) => words.every((word) => this.text[row].includes(word)));
+    const exact = this.found.findIndex((row) => query && this.cells[0][row].toLowerCase() === query.trim().toLowerCase());
+    if (exact > 0) this.found.unshift(...this.found.splice(exact, 1));
     this.turnTo(0);
   }
 
@@ -61,6 +63,7 @@ class SearchableTable {
   line(row) {
     const line = document.createElement("tr");
     line.dataset.row = row;
+    if (this.selectable) line.tabIndex = 0;
     line.classList.toggle("chosen", row === this.chosen);
     this.cells.forEach((column, index) => {
       Object.assign(line.insertCell(), { textContent: column[row], className: this.headings[index].className });
@@ -75,6 +78,9 @@ const tables = new Map([...document.querySelectorAll(".searchable")].map((one) =
 for (const link of document.querySelectorAll("nav a")) {
   link.addEventListener("click", (event) => {
     event.preventDefault();
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
+    const section = document.querySelector(link.getAttribute("href"));
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+    section.scrollIntoView();
   });
 }

@@ -12,7 +12,7 @@ from pdforecast.models import description
 from pdforecast.pages.blocks import Facts, Section, Table
 from pdforecast.pages.wording import MISSING, covariate_label, provenance
 from pdforecast.prose import listing
-from pdforecast.studies.evaluation.study import Evaluation
+from pdforecast.studies.evaluation.result import Evaluation
 from pdforecast.studies.metrics import RESAMPLES
 
 _ENSEMBLE = "A weighted mean of its members, with weights learnt out of fold"
@@ -143,7 +143,7 @@ def _settings(model: Any) -> str:
 
 
 def _outcomes(result: Evaluation) -> str:
-    return listing(outcome.label for outcome in result.cohort.outcomes)
+    return listing(outcome.label_in(result.question.medication) for outcome in result.cohort.outcomes)
 
 
 def _worsening(result: Evaluation) -> str:
@@ -153,4 +153,7 @@ def _worsening(result: Evaluation) -> str:
     ]
     if not given:
         return "No threshold of meaningful worsening was given."
-    return f"Meaningful worsening is a change for the worse from the last score of at least {listing(given)}."
+    return (
+        f"Meaningful worsening is a change for the worse from the last score of at least {listing(given)}. "
+        "Where the last score has a medication state, only later ones in that state are compared."
+    )

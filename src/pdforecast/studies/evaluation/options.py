@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pdforecast.errors import InputError
 from pdforecast.forecasting.options import HORIZONS, LEVEL, MODEL_NAMES, Horizons, Level, Question, Thresholds
 from pdforecast.options import Help
+from pdforecast.studies.milestones.options import Milestones
 from pdforecast.studies.options import FoldOptions
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class EvaluationOptions(FoldOptions):
         float | None, Help("Months that a visit may lie from a horizon.", default="a quarter of it, at most 2")
     ] = None
     repeats: Annotated[int, Help("Times to repeat the folds, each with a new split.")] = 1
+    state: Annotated[str | None, Help("Score the forecasts of examinations in this medication state.", "on|off")] = None
+    milestones: Milestones = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -38,4 +41,4 @@ class EvaluationOptions(FoldOptions):
 
     @property
     def question(self) -> Question:
-        return Question(self.horizons, self.level, thresholds=self.thresholds)
+        return Question(self.horizons, self.level, self.state, self.thresholds)

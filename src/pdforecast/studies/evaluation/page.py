@@ -10,8 +10,9 @@ from pdforecast.pages.page import Page
 from pdforecast.pages.wording import MISSING, by_outcome, interval, interval_cells, number
 from pdforecast.readers.account import DROPPED
 from pdforecast.studies.evaluation.characteristics import largest_misses, target_counts
+from pdforecast.studies.evaluation.course_page import milestone_section, ranking_section
 from pdforecast.studies.evaluation.methods import checklist_section, design_sentence, methods_section
-from pdforecast.studies.evaluation.study import Evaluation
+from pdforecast.studies.evaluation.result import Evaluation
 from pdforecast.studies.metrics import ALL, AVERAGE
 
 MISSES_AN_OUTCOME = 25
@@ -27,6 +28,8 @@ def evaluation_page(result: Evaluation, ids: bool) -> Page:
         _errors(result),
         _agreement(result),
         _calibration(result),
+        ranking_section(result),
+        milestone_section(result),
         _subgroups(result) if len(result.subgroups) else None,
         _misses(result) if ids else None,
         methods_section(result),

@@ -11,7 +11,8 @@ from pdforecast.pages.page import Page
 from pdforecast.readers import CohortSource, as_cohort
 from pdforecast.studies.evaluation.characteristics import target_counts
 from pdforecast.studies.evaluation.options import EvaluationOptions
-from pdforecast.studies.evaluation.study import Evaluation, evaluate_models
+from pdforecast.studies.evaluation.result import Evaluation
+from pdforecast.studies.evaluation.study import evaluate_models
 from pdforecast.studies.report import Report
 
 
@@ -26,6 +27,9 @@ class EvaluationReport(Report, Evaluation):
             "subgroups.csv": self.subgroups,
             "characteristics.csv": self.characteristics,
             "targets.csv": target_counts(self.predictions, self.cohort.outcomes),
+            "ranking.csv": self.ranking,
+            "milestone_metrics.csv": self.milestones.metrics,
+            "milestone_calibration.csv": self.milestones.calibration,
         }
 
     def page(self, ids: bool = False) -> Page:
@@ -62,7 +66,8 @@ def evaluate(data: CohortSource, options: EvaluationOptions) -> EvaluationReport
     """Score models, and always `last`, on unseen patients: in folds by patient or, given `test`, on that cohort.
 
     The default is the ensemble, its members and ridge. A later visit counts for a horizon if it lies within `window`
-    months of it. The result has `verdict`, `metrics`, `predictions`, `calibration`, `subgroups` and `save`.
+    months of it. With `state`, only examinations in that state count. The result has `verdict`, `metrics`,
+    `predictions`, `calibration`, `subgroups`, `ranking`, `milestones` and `save`.
     """
     cohort = as_cohort(data)
     test = None if options.test is None else as_cohort(options.test, list(cohort.covariates), cohort.outcomes)

@@ -23,13 +23,16 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
+from pdforecast.data.visits import on_column
 from pdforecast.forecasting.calibration import channel
+from pdforecast.forecasting.course import ANY
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.models import has
 from pdforecast.parallel import run_all
 
 REFERENCE, TIMING = "Reference", "Visit timing"
 MEDICATION, ASSAYS = "Medication", "Assays"
+LACKING = "No "
 MOST_EXACT = 7  # groups; each doubles the work
 RANDOM_ORDERS = 6  # each also reversed
 
@@ -52,6 +55,9 @@ def contribution_table(forecaster: Forecaster, cohort: Cohort, horizon: float, r
     table = pd.MultiIndex.from_product(list(names.values()), names=list(names)).to_frame(index=False)
     table.insert(1, "origin_month", History.at_last_visits(cohort).month.repeat(terms[0].size))
     table.insert(2, "horizon", horizon)
+    never = np.isnan(History.at_last_visits(cohort).last_scores()).repeat(terms[0].size, axis=0)
+    for outcome, lacks in zip(cohort.outcomes.scored, never.T, strict=True):
+        table.loc[lacks & (table["group"] == history_of(outcome)), "group"] = f"{LACKING}{outcome.label} score"
     return table.assign(contribution=terms.ravel(), mean=means[-1].repeat(terms.shape[-1]))
 
 
@@ -110,15 +116,20 @@ def _groups(forecaster: Forecaster, cohort: Cohort) -> list[str]:
 def _mean_with(forecaster: Forecaster, cohort: Cohort, horizon: float, kept: Collection[str]) -> Floats:
     """(patients, outcomes) forecast means, with every group but those `kept` set to the reference."""
     past = History.at_last_visits(_blend(cohort, reference_scores(forecaster), kept))
-    predictions = forecaster.predict(past, np.full(len(past), float(horizon)))
-    return np.column_stack([prediction.mean for prediction in predictions.values()])
+    examinations = forecaster.examinations(past, np.full(len(past), float(horizon)))
+    outcomes = (forecaster.definitions[name] for name in forecaster.outcomes)
+    return np.column_stack([each.from_steps(examinations.mean(each, np.full(len(past), ANY))) for each in outcomes])
 
 
 def _blend(cohort: Cohort, typical: Floats, kept: Collection[str]) -> Cohort:
     visits = cohort.visits
+    unpaired = [
+        on_column(each.name) for each in visits.outcomes.scored if not {history_of(each), MEDICATION} <= {*kept}
+    ]
     blended = replace(
         visits,
         scores=np.where([history_of(outcome) in kept for outcome in cohort.outcomes.scored], visits.scores, typical),
+        measures={name: values for name, values in visits.measures.items() if name not in unpaired},
         state=np.where(MEDICATION in kept, visits.state, Medication.UNKNOWN).astype(visits.state.dtype),
     )
     cohort = replace(cohort, visits=blended, patients=cohort.patients.filter(list(kept)))

@@ -5,15 +5,19 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.outcomes import Outcome
-from pdforecast.pages.blocks import Chart, Facts, Section, Table
+from pdforecast.forecasting.options import Question
+from pdforecast.pages.blocks import Block, Chart, Facts, Note, Section, Table
 from pdforecast.pages.charts import ROW_HEIGHT, View, bars, layered, panels
 from pdforecast.pages.page import Page
 from pdforecast.pages.theme import BLUE, GREY, INK, VERMILION
-from pdforecast.pages.wording import by_outcome, covariate_label, model_facts, number, provenance
+from pdforecast.pages.wording import by_outcome, covariate_label, interval_cells, model_facts, number, provenance
 from pdforecast.prose import counted, listing
+from pdforecast.studies.explanation.classes import MONTHS
 from pdforecast.studies.explanation.contributions import MOST_EXACT, RANDOM_ORDERS, REFERENCE, reference_scores
 from pdforecast.studies.explanation.kan_page import kan_sections
 from pdforecast.studies.explanation.study import Explanation
+from pdforecast.studies.patients.cautions import cautions_of, count_cautions, describe_last
+from pdforecast.studies.patients.fan import drawing
 
 FORECAST = "Forecast"
 _LABEL_ROOM = 70
@@ -23,6 +27,7 @@ def explanation_page(result: Explanation) -> Page:
     sections = [
         _patient(result) if result.patient else None,
         _importance(result),
+        _classes(result) if len(result.classes) else None,
         *(kan_sections(result.kan, result.forecaster) if result.kan else []),
         _methods(result),
     ]
@@ -42,12 +47,14 @@ def _importance(result: Explanation) -> Section:
         for outcome, rows in by_outcome(_labelled(result.importance), result.forecaster.definitions).items()
     }
     explained, everyone = result.contributions["patient_id"].nunique(), len(result.cohort.patients)
+    cautions = count_cautions(result.forecasts)
     among = counted(explained, "patient") + (f", drawn at random from {everyone:,}" if explained < everyone else "")
     return Section(
         "Importance by group of inputs",
         "A group is important if it moves many forecasts far from the reference patient's. That describes "
         "the model, not the disease: it is no evidence of cause, nor that the group makes forecasts more "
         "accurate. A dose's contribution is not what changing the dose would do.",
+        Note(f"Patients whose forecasts have a caution: {cautions}.") if cautions else None,
         Chart(
             "importance",
             f"How far each group moves the {result.horizon:g}-month forecast",
@@ -73,6 +80,7 @@ def _patient(result: Explanation) -> Section:
         f"The forecast {result.horizon:g} months after the last visit, at month "
         f"{rows['origin_month'].iloc[0]:.4g}, is built up from that of a reference patient with average "
         "scores. The steps add up to the forecast mean.",
+        *_forecast(result),
         Chart(
             "contributions",
             "From the reference to this patient's forecast",
@@ -82,6 +90,48 @@ def _patient(result: Explanation) -> Section:
         Table(
             cells.rename_axis("Group").reset_index(), "Contributions, in each outcome's own units", strong=[FORECAST]
         ),
+    )
+
+
+def _forecast(result: Explanation) -> list[Block | None]:
+    """The patient's cautions, scores and intervals."""
+    rows, outcomes = result.forecasts[result.forecasts["patient_id"] == result.patient], result.forecaster.definitions
+    cohort, question = result.cohort.select(result.cohort.patients.index == result.patient), Question([result.horizon])
+    (cautions,), about = cautions_of(rows, cohort.patients.index, outcomes), describe_last(rows, cohort)
+    table = {
+        "Score": rows["outcome"].map(outcomes.labels),
+        "Last": [
+            number(last, ".4g") + f" ({text})" * bool(text) for last, text in zip(rows["last"], about, strict=True)
+        ],
+        f"Forecast ({question.level:.0%} interval)": interval_cells(rows, "mean", "lower", "upper", ".3g"),
+    }
+    chart, _ = drawing(result.forecaster, cohort, rows, question, 0)
+    return [Note(cautions) if cautions else None, Table(pd.DataFrame(table), "The forecast"), chart]
+
+
+def _classes(result: Explanation) -> Section:
+    outcomes, tables = result.forecaster.definitions, []
+    rows = result.classes.assign(Class=result.classes["class"].astype(str), Patients=result.classes["share"])
+    rows["text"] = [
+        f"{number(first, f'.{outcomes[name].decimals}f')} ({number(change, f'+.{outcomes[name].decimals}f')})"
+        for name, first, change in rows[["outcome", "first_score", "yearly_change"]].to_numpy()
+    ]
+    for _, group in rows.groupby(rows.groupby("outcome")["share"].transform("first"), sort=False):
+        table = group.pivot_table("text", ["Class", "Patients"], "outcome", aggfunc="first", sort=False)
+        tables.append(
+            Table(
+                table.rename(columns=outcomes.labels).reset_index(),
+                "Each class's mean first score, and its change a year",
+                f"Over the first {MONTHS:g} months, with average covariates.",
+                {"Patients": ".0%"},
+            )
+        )
+    return Section(
+        "The mixed model's classes",
+        "The mixed model averages several classes, each by how well it fits a patient's history. They are a way to "
+        "fit skewed data, and no evidence of subtypes: their number was fixed beforehand, they start as bands of "
+        "severity, and nobody is assigned to one.",
+        *tables,
     )
 
 

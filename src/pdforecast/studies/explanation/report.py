@@ -24,6 +24,8 @@ class ExplanationReport(Report, Explanation):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"contributions.csv": self.contributions, "importance.csv": self.importance}
+        if len(self.classes):
+            tables["classes.csv"] = self.classes
         if kan := self.kan:
             tables |= {"effects.csv": kan.effects, "edges.csv": kan.edges, "edge_curves.csv": kan.edge_curves}
         return tables

@@ -13,9 +13,17 @@ from pdforecast.data.outcomes import Outcome
 from pdforecast.data.splits import random_stream
 from pdforecast.data.targets import training_pairs
 from pdforecast.forecasting.forecaster import Forecaster, leading_outcome
-from pdforecast.forecasting.options import checked_horizons
+from pdforecast.forecasting.options import Question, checked_horizons
 from pdforecast.pages.wording import covariate_label
-from pdforecast.studies.explanation.contributions import ASSAYS, MEDICATION, REFERENCE, TIMING, contribution_table
+from pdforecast.studies.explanation.classes import class_table
+from pdforecast.studies.explanation.contributions import (
+    ASSAYS,
+    LACKING,
+    MEDICATION,
+    REFERENCE,
+    TIMING,
+    contribution_table,
+)
 from pdforecast.studies.explanation.kan_reading import KanReading, read_kan, readable_member
 from pdforecast.studies.explanation.options import ExplanationOptions
 
@@ -32,6 +40,8 @@ class Explanation:
     patient: str | None
     contributions: pd.DataFrame  # a row per patient, outcome and group
     importance: pd.DataFrame  # by outcome and group, the mean size of the contributions, largest first
+    forecasts: pd.DataFrame  # those that are explained, with their intervals and cautions
+    classes: pd.DataFrame  # of any mixed model
     kan: KanReading | None
     seed: int
 
@@ -81,7 +91,10 @@ def explain_model(forecaster: Forecaster, cohort: Cohort, options: ExplanationOp
     )
     kan = _read_any_kan(forecaster, sample, months, random_stream(seed, "explained forecasts"))
     name = None if row is None else cohort.patients.index[row]
-    return Explanation(cohort, forecaster, months, name, contributions, _importance(contributions), kan, seed)
+    importance, forecasts = _importance(contributions), forecaster.answer(sample, Question([months]))
+    return Explanation(
+        cohort, forecaster, months, name, contributions, importance, forecasts, class_table(forecaster), kan, seed
+    )
 
 
 def _sample(cohort: Cohort, kept: int | None, rng: Generator) -> Cohort:
@@ -93,7 +106,8 @@ def _sample(cohort: Cohort, kept: int | None, rng: Generator) -> Cohort:
 
 def _importance(contributions: pd.DataFrame) -> pd.DataFrame:
     rows = contributions[contributions["group"] != REFERENCE]
-    sizes = rows["contribution"].abs().groupby([rows["outcome"], rows["group"]], sort=False).mean()
+    sizes = rows["contribution"].abs().groupby([rows["outcome"], rows["group"]], sort=False).sum()
+    sizes /= rows["patient_id"].nunique()
     table = sizes.reset_index(name="importance")
     return table.iloc[np.lexsort((-table["importance"], pd.factorize(table["outcome"])[0]))].reset_index(drop=True)
 
@@ -110,4 +124,6 @@ def _read_any_kan(forecaster: Forecaster, cohort: Cohort, horizon: float, rng: G
 
 
 def _in_prose(group: str) -> str:
+    if group.startswith(LACKING):
+        return f"having no {group.removeprefix(LACKING)}"
     return group.lower() if group in (TIMING, MEDICATION, ASSAYS) else covariate_label(group)

@@ -1,6 +1,8 @@
 """One patient's history and forecast fan. The chart reads two named tables, so a page can swap their rows."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -11,8 +13,13 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
 from pdforecast.data.visits import on_column
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.forecasting.options import Question
+from pdforecast.forecasting.prediction import thresholds_of
+from pdforecast.pages.blocks import Chart
 from pdforecast.pages.charts import View, layered, panels
 from pdforecast.pages.theme import BLUE, GREEN, GREY, INK, MUTED, PURPLE, VERMILION
+from pdforecast.prose import listing
 
 _STATES = {
     Medication.ON: ("ON", GREEN, "triangle-up"),
@@ -22,6 +29,44 @@ _STATES = {
 }
 _BOUNDS = ["mean", "lower", "upper", "inner_lower", "inner_upper"]
 _LEAST_RANGE = 0.25  # of an outcome's scale, so that a point or two never looks dramatic
+
+
+def drawing(
+    forecaster: Forecaster, cohort: Cohort, rows: pd.DataFrame, question: Question, chosen: int
+) -> tuple[Chart, dict[str, pd.DataFrame]]:
+    """The chosen patient's chart, and everyone's rows for it. `rows` answer the question."""
+    definitions, state = forecaster.definitions, question.medication
+    outcomes, thresholds = [definitions[name] for name in forecaster.outcomes], thresholds_of(definitions, question)
+    inner_level = 0.5 if question.level > 0.5 else question.level / 2
+    inner = forecaster.answer(cohort, replace(question, level=inner_level))
+    worsening = {each.name: each.sign * (thresholds[each.name] or np.nan) for each in outcomes}
+    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, inner, worsening)}
+    drawn = {code: each for code, each in enumerate(outcomes) if each.name in definitions.separate}
+    chart = fan_chart(
+        drawn, state, {name: plain(table.loc[[chosen]]).to_dict("records") for name, table in tables.items()}
+    )
+    level, patient = f"{100 * question.level:g}%", cohort.patients.index[chosen]
+    key = [
+        f"Blue: the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% and {level} intervals.",
+        f"Black: the underlying level with its {level} interval, and the rise from it."
+        * rows["rise"].notna().any().item(),
+        "Dashed: a meaningful change from the last score." * any(thresholds.values()),
+        _examination(question, [each.label for each in drawn.values() if each.medicated]),
+    ]
+    name, key = "patient-" + re.sub(r"[^\w-]+", "_", patient)[:40], list(filter(None, key))
+    return Chart(name, "History and forecast", chart, " ".join(key), [f"Patient {patient}", *key]), tables
+
+
+def plain(table: pd.DataFrame) -> pd.DataFrame:
+    """For JSON, in which 20 is shorter than 20.0."""
+    whole = table.fillna(0).astype(np.int64).astype(object)
+    return table.astype(object).mask(table == whole, whole).where(table.notna(), None)
+
+
+def _examination(question: Question, medicated: list[str]) -> str:
+    if not medicated or question.state:
+        return ""
+    return f"{listing(medicated)}: blue is for any medication state, and black for that of the last score."
 
 
 def history_rows(cohort: Cohort, outcomes: Sequence[Outcome]) -> pd.DataFrame:
@@ -45,14 +90,18 @@ def fan_rows(
         inner_upper=inner["upper"].to_numpy(),
     )
     first = rows[rows["horizon"] == rows["horizon"].min()]
-    origins = first.assign(horizon=0, p_worse=np.nan, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first)))
+    origins = first.assign(horizon=0, p_worse=np.nan, rise=0, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first)))
     rows = pd.concat([origins, rows]).set_index("patient").sort_index(kind="stable")
-    table = rows[["horizon", "p_worse", "last", *_BOUNDS]].assign(
+    table = rows[["horizon", "p_worse", "last", "rise", *_BOUNDS]].assign(
+        course=rows["underlying"] + rows["rise"],
+        course_lower=rows["underlying_lower"].where(rows["horizon"] == 0),
+        course_upper=rows["underlying_upper"].where(rows["horizon"] == 0),
         outcome=pd.factorize(rows["outcome"])[0],
         month=rows["origin_month"] + rows["horizon"],
         worse=rows["last"] + rows["outcome"].map(worsening),
     )
-    return table.round(dict.fromkeys(table, 3) | {"p_worse": 4})
+    decimals = max(outcome.decimals for outcome in cohort.outcomes) + 1
+    return table.round(dict.fromkeys(table, decimals) | {"p_worse": 3, "rise": decimals + 1, "horizon": 9})
 
 
 def _score_at_origin(cohort: Cohort, rows: pd.DataFrame) -> pd.Series:
@@ -63,10 +112,14 @@ def _score_at_origin(cohort: Cohort, rows: pd.DataFrame) -> pd.Series:
     return rows["last"].where(np.isclose(scores, rows[["last"]]).any(axis=1))
 
 
-def fan_chart(drawn: Mapping[int, Outcome], datasets: Mapping[str, list[dict[str, Any]]]) -> Any:
+def fan_chart(
+    drawn: Mapping[int, Outcome], state: Medication | None, datasets: Mapping[str, list[dict[str, Any]]]
+) -> Any:
     """A panel for each outcome, by its place. `datasets` has one patient's `history` and `fan` rows."""
     views = {
-        ": ".join(filter(None, [outcome.label, outcome.subject])): layered(*_fan(code), *_history(code, outcome))
+        ": ".join(filter(None, [outcome.label_in(state), outcome.subject])): layered(
+            *_fan(code), *_history(code, outcome)
+        )
         for code, outcome in drawn.items()
     }
     return panels(views, columns=2, height=170).resolve_scale(x="shared").properties(datasets=datasets)
@@ -79,7 +132,7 @@ def _month() -> alt.X:
 
 def _fan(code: int) -> list[View]:
     rows = alt.Chart(alt.NamedData("fan")).transform_filter(f"datum.outcome == {code}").encode(_month())
-    ahead = rows.transform_filter("datum.horizon > 0")
+    origin, ahead = rows.transform_filter("datum.horizon == 0"), rows.transform_filter("datum.horizon > 0")
     tips = [
         alt.Tooltip("horizon:Q", title="Months ahead"),
         *(alt.Tooltip(f"{name}:Q", title=name.capitalize()) for name in ("mean", "lower", "upper")),
@@ -91,6 +144,11 @@ def _fan(code: int) -> list[View]:
         ahead.mark_rule(color=BLUE, opacity=0.35).encode(y="lower:Q", y2="upper:Q"),
         rows.mark_line(color=INK, strokeWidth=1, strokeDash=[4, 3]).encode(y="worse:Q"),
         rows.mark_line(strokeWidth=2).encode(y="mean:Q"),
+        rows.mark_line(color=INK, strokeWidth=1.2).encode(y="course:Q"),
+        origin.mark_rule(color=INK, strokeWidth=2).encode(y="course_lower:Q", y2="course_upper:Q"),
+        origin.mark_tick(color=INK, thickness=2, size=14, opacity=1, orient="horizontal").encode(
+            y="course:Q", tooltip=alt.Tooltip("course:Q", title="Underlying level")
+        ),
         ahead.mark_point(size=36, opacity=1).encode(y="mean:Q", tooltip=tips),
     ]
 

@@ -1,7 +1,5 @@
 """The patient view: everyone's forecasts in one page, drawn one patient at a time."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,24 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats
 from pdforecast.data.cohort import ADVANCING, DBS, Cohort
 from pdforecast.data.dates import spell_dates
 from pdforecast.data.history import STALE_MONTHS, History
 from pdforecast.data.lookup import patient_row
-from pdforecast.data.outcomes import Outcome, Outcomes
-from pdforecast.forecasting.forecaster import Forecaster, leading_outcome, up_to_origin
-from pdforecast.forecasting.options import BASELINE, LAST, Question
+from pdforecast.data.outcomes import Outcome
+from pdforecast.forecasting.forecaster import Forecaster, leading_outcome
+from pdforecast.forecasting.options import BASELINE, LAST, Question, usual_horizon
+from pdforecast.forecasting.origins import up_to_origin
 from pdforecast.forecasting.prediction import thresholds_of
 from pdforecast.pages.blocks import Block, Chart, Facts, Note, Section, Table
 from pdforecast.pages.page import Page
-from pdforecast.pages.wording import covariate_label, model_facts, provenance
-from pdforecast.prose import counted, listing
-from pdforecast.studies.patients.fan import fan_chart, fan_rows, history_rows
+from pdforecast.pages.wording import covariate_label, model_facts, provenance, simulated_warning
+from pdforecast.prose import counted
+from pdforecast.studies.milestones.options import MilestoneOptions
+from pdforecast.studies.milestones.study import forecast_milestones
+from pdforecast.studies.patients.cautions import cautions_of, describe_last
+from pdforecast.studies.patients.fan import drawing, plain
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
 MOST_COVARIATES = 8
-USUAL_HORIZON = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,56 +44,60 @@ class PatientPicker(Block):
 
 
 def patient_page(forecaster: Forecaster, cohort: Cohort, question: Question, patient: str | None) -> Page:
-    """It opens on `patient`, by default the likeliest to worsen, and `chart_files` gives that one's chart."""
+    """It opens on `patient`, by default the one expected to rise most, and `chart_files` gives that one's chart."""
     cohort, start = up_to_origin(cohort, question), _origin_in_words(question)
     question = replace(question, horizons=_spread(question.horizons, MOST_DRAWN), origin=LAST)
     rows, outcome = forecaster.answer(cohort, question), leading_outcome(forecaster, cohort)
-    threshold = thresholds_of(forecaster.definitions, question)[outcome.name]
-    horizon = min(question.horizons, key=lambda months: abs(months - USUAL_HORIZON))
+    threshold, horizon = thresholds_of(forecaster.definitions, question)[outcome.name], usual_horizon(question.horizons)
     leading = rows[(rows["outcome"] == outcome.name) & (rows["horizon"] == horizon)]
-    risk = (leading["p_worse"] if threshold else outcome.sign * (leading["mean"] - leading["last"])).to_numpy()
-    chosen = int(np.nan_to_num(risk, nan=-np.inf).argmax()) if patient is None else patient_row(cohort, patient)
+    order = (outcome.sign * leading["rise"]).fillna(leading["p_worse"]).fillna(-np.inf)
+    chosen = int(order.argmax()) if patient is None else patient_row(cohort, patient)
     opening = {"patient": chosen, "outcome": forecaster.outcomes.index(outcome.name), "horizon": horizon}
-    made_up = forecaster.provenance["simulated"]
-    warning = Note("The model was fitted on simulated patients, so these forecasts only show how it works.")
+    warning = simulated_warning(forecaster, cohort)
+    outdated = (
+        None if forecaster.course["learnt"] else Note("For underlying levels and milestones, fit the model again.")
+    )
     return Page(
         "Patient forecasts",
-        _verdict(risk, outcome, threshold, f"{horizon:g} months after {start}"),
+        _verdict(
+            leading, outcome, outcome.label_in(question.medication), threshold, f"{horizon:g} months after {start}"
+        ),
         [
-            Section(
-                "",
-                warning if made_up and not cohort.simulated else None,
-                _picker(cohort, rows, forecaster, question, opening),
-            ),
+            Section("", warning and Note(warning), outdated, _picker(cohort, rows, forecaster, question, opening)),
             Section("Methods", Facts(_methods(question) | model_facts(forecaster) | provenance(cohort))),
         ],
-        cohort.simulated or made_up,
+        cohort.simulated or bool(warning),
         cohort.files,
     )
 
 
 def _spread(horizons: Sequence[float], most: int) -> list[float]:
-    return [horizons[index] for index in np.unique(np.linspace(0, len(horizons) - 1, most).round().astype(int))]
+    """So many of them, which always include the one that the headline is about."""
+    chosen = [horizons[index] for index in np.unique(np.linspace(0, len(horizons) - 1, most).round().astype(int))]
+    usual = usual_horizon(horizons)
+    chosen[chosen.index(min(chosen, key=lambda months: abs(months - usual)))] = usual
+    return chosen
 
 
-def _verdict(risk: Floats, outcome: Outcome, threshold: float | None, when: str) -> str:
-    """`risk` is the chance of worsening or, without a threshold, its expected size. One never scored has neither."""
-    known, label = risk[~np.isnan(risk)], outcome.label
-    unknown = f"For {counted(len(risk) - len(known), 'patient')} there is no {label} score to measure worsening from."
-    if not len(known):
-        return unknown
-    if threshold:
-        found = (
-            f"For {np.sum(known >= 0.5):,} of {counted(len(known), 'patient')}, {label} is more likely than not to be "
-            f"at least {threshold:g} {outcome.unit} worse {when}."
+def _verdict(rows: pd.DataFrame, outcome: Outcome, label: str, threshold: float | None, when: str) -> str:
+    known, sentences = rows.dropna(subset="last"), []
+    if (rise := outcome.sign * known["rise"]).notna().any():
+        sentences.append(
+            f"{label} is expected to be {abs(rise.mean()):.{outcome.decimals}f} {outcome.unit} "
+            f"{'worse' if rise.mean() > 0 else 'better'} than its underlying level {when}, on average."
         )
-    else:
-        found = (
-            f"In {counted(len(known), 'patient')}, {label} is forecast to be {abs(known.mean()):.{outcome.decimals}f} "
-            f"{outcome.unit} {'worse' if known.mean() > 0 else 'better'} on average {when}. "
-            "It has no threshold, so no chance of worsening is given."
+    if len(known) and threshold:
+        sentences.append(
+            f"For {np.sum(known['p_worse'] >= 0.5):,} of {counted(len(known), 'patient')}, {label} is more likely than "
+            f"not to be at least {threshold:g} {outcome.unit} worse {'than the last score' if sentences else when}."
         )
-    return found if len(known) == len(risk) else f"{found} {unknown}"
+    elif len(known):
+        sentences.append("It has no threshold, so no chance of worsening is given.")
+    if unknown := len(rows) - len(known):
+        sentences.append(
+            f"For {counted(unknown, 'patient')} there is no {outcome.label} score to measure worsening from."
+        )
+    return " ".join(sentences)
 
 
 def _origin_in_words(question: Question) -> str:
@@ -104,50 +108,49 @@ def _origin_in_words(question: Question) -> str:
 def _picker(
     cohort: Cohort, rows: pd.DataFrame, forecaster: Forecaster, question: Question, opening: dict[str, Any]
 ) -> PatientPicker:
-    ids, chosen, definitions = cohort.patients.index, opening["patient"], forecaster.definitions
+    ids, definitions = cohort.patients.index, forecaster.definitions
     outcomes, thresholds = [definitions[name] for name in forecaster.outcomes], thresholds_of(definitions, question)
-    inner_level = 0.5 if question.level > 0.5 else question.level / 2
-    inner = forecaster.answer(cohort, replace(question, level=inner_level))
-    worsening = {each.name: each.sign * (thresholds[each.name] or np.nan) for each in outcomes}
-    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, inner, worsening)}
-    drawn = {code: each for code, each in enumerate(outcomes) if each.name in definitions.separate}
-    chart = fan_chart(drawn, {name: _records(table.loc[[chosen]]) for name, table in tables.items()})
+    chart, tables = drawing(forecaster, cohort, rows, question, opening["patient"])
     data = {
         "tables": {name: _by_patient(table, len(ids)) for name, table in tables.items()},
         "summaries": _summaries(cohort),
-        "notes": _notes(rows, ids, definitions),
+        "notes": cautions_of(rows, ids, definitions),
+        "lasts": describe_last(rows[rows["horizon"] == question.horizons[0]], cohort).reshape(len(ids), -1).tolist(),
         "outcomes": [
-            {"label": each.label, "threshold": thresholds[each.name], "sign": each.sign, "decimals": each.decimals}
+            {
+                "label": each.label_in(question.medication),
+                "threshold": thresholds[each.name],
+                "sign": each.sign,
+                "decimals": each.decimals,
+            }
             for each in outcomes
         ],
+        "milestones": _milestones(forecaster, cohort, question) if forecaster.copula else [],
         "horizons": question.horizons,
         "tabulated": _spread(question.horizons, MOST_TABULATED),
         "level": f"{100 * question.level:g}%",
         "opening": opening,
     }
-    caption = [
-        f"The blue line is the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% "
-        f"and {100 * question.level:g}% intervals.",
-        "Beyond a dashed line, the change from the last score is meaningful." * any(thresholds.values()),
-        _examination(question, [each.label for each in drawn.values() if each.medicated]),
+    ranking = pd.DataFrame({"Patient": ids, "Level": np.nan, "Rise": np.nan, "Chance": np.nan})
+    return PatientPicker(Table(ranking, searchable=True), chart, data)
+
+
+def _milestones(forecaster: Forecaster, cohort: Cohort, question: Question) -> list[dict[str, Any]]:
+    """The usual ones, with each patient's chances."""
+    options = MilestoneOptions((), question.horizons, state=question.state)
+    result = forecast_milestones(forecaster, cohort, options)
+    shape = len(cohort.patients), len(result.milestones), -1
+    chances = plain(result.chances[["probability"]].round(3)).to_numpy().reshape(shape)
+    met = result.chances["already_met"].to_numpy().reshape(shape)[..., 0]
+    return [
+        {"label": milestone.label, "chances": chances[:, number].tolist(), "met": met[:, number].astype(int).tolist()}
+        for number, milestone in enumerate(result.milestones)
     ]
-    ranking = pd.DataFrame({"Patient": ids, "Last": np.nan, "Forecast": np.nan, "Chance": np.nan})
-    name = "patient-" + re.sub(r"[^\w-]+", "_", ids[chosen])[:40]
-    figure = Chart(name, "History and forecast", chart, " ".join(filter(None, caption)))
-    return PatientPicker(Table(ranking, searchable=True), figure, data)
-
-
-def _plain(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(object).where(table.notna(), None)
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return _plain(table).to_dict("records")
 
 
 def _by_patient(table: pd.DataFrame, patients: int) -> dict[str, Any]:
     """Columns, and where each patient's rows start in them, which is far smaller than a record a row."""
-    columns = {name: column.tolist() for name, column in _plain(table).items()}
+    columns = {name: column.tolist() for name, column in plain(table).items()}
     return {"columns": columns, "starts": table.index.searchsorted(np.arange(patients + 1)).tolist()}
 
 
@@ -172,48 +175,21 @@ def _covariate(name: str, value: float | str) -> str:
     return f"{covariate_label(name)} {round(value, 1) if name in ADVANCING else value:g}"
 
 
-def _notes(rows: pd.DataFrame, ids: pd.Index, outcomes: Outcomes) -> list[str]:
-    """Each patient's cautions, with the outcomes or horizons that they concern unless that is all of them."""
-    noted = rows.loc[rows["note"].fillna("") != "", ["patient_id", "note", "outcome", "horizon"]]
-    concerns: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
-    for patient, note, outcome, horizon in zip(*(noted[name].tolist() for name in noted), strict=True):
-        for caution in note.split("; "):
-            concerns[patient, caution].append((outcomes[outcome].label, f"{horizon:g}"))
-    counts = rows["outcome"].nunique(), rows["horizon"].nunique()
-    notes = dict.fromkeys(ids, "")
-    for (patient, caution), places in concerns.items():
-        notes[patient] += _caution(caution, places, *counts)
-    return [note.strip() for note in notes.values()]
-
-
-def _caution(text: str, places: list[tuple[str, str]], all_outcomes: int, all_horizons: int) -> str:
-    outcomes, horizons = (dict.fromkeys(names) for names in zip(*places, strict=True))
-    scope = [listing(outcomes)] * (len(outcomes) < all_outcomes)
-    scope += [f"{listing(horizons)} months ahead"] * (len(horizons) < all_horizons)
-    return f"{', '.join(scope) or 'All forecasts'}: {text}. "
-
-
-def _examination(question: Question, medicated: list[str]) -> str:
-    if not medicated:
-        return ""
-    subject = f"{listing(medicated)} {'is' if len(medicated) == 1 else 'are'} forecast for"
-    if question.state:
-        return (
-            f"{subject} an examination in the {question.state.upper()} state, and the last "
-            f"score is the latest in that state within {STALE_MONTHS:g} months, or else the latest in any."
-        )
-    return f"{subject} whichever medication state the next examination is in."
-
-
 def _methods(question: Question) -> dict[str, str]:
     return {
         "Intervals": (
             f"Among patients like those in training, about {100 * question.level:g}% of later scores fall "
             "in the wider interval. It covers day-to-day variation and rating noise as well as progression."
         ),
-        "Chance of worsening": (
-            "The forecast probability that the score at the horizon is worse than the last score by the "
-            "threshold or more. A last score that was unusually good, as in the ON state, raises it."
+        "Underlying level": (
+            "What an examination at the origin would read on average, free of its noise. The rise is from there, so "
+            "a lucky last score does not count as progression."
         ),
+        "Chance of worsening": (
+            "The forecast probability that the score at the horizon is worse than the last score by the threshold or "
+            "more, in the same medication state. A last score that was unusually good raises it. Where the state asked "
+            f"for has no score within {STALE_MONTHS:g} months, the underlying level in that state stands in."
+        ),
+        "Milestones": "The chance of meeting one at any of the examinations up to that horizon.",
         "Treatment": "Forecasts assume care like that in training. They do not say what a change of dose would do.",
     }

@@ -1,0 +1,130 @@
+"""The course behind the examinations: how far apart ON and OFF lie for a patient, and their level free of noise.
+
+It is the same for every model. Arrays by state have the order of `STATES`.
+"""
+
+from functools import partial
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from pdforecast.arrays import Floats, Ints, Params
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.targets import Pairs
+from pdforecast.data.visits import Visits
+from pdforecast.engines.least_squares import apply_ridge, solve_ridge
+from pdforecast.engines.mixed import linked
+from pdforecast.engines.mixed.belief import beliefs, expected_score, for_filter, project, time_scale_of, within_columns
+from pdforecast.engines.mixed.kalman import NOISE
+from pdforecast.engines.mixed.process import Process
+from pdforecast.features.lags import MEMORY_MONTHS, typical_scores
+from pdforecast.features.medication import medication_inputs
+from pdforecast.forecasting.distribution import root
+from pdforecast.parallel import run_all
+
+ANY, ON, OFF = STATES = (Medication.UNKNOWN, Medication.ON, Medication.OFF)
+MOST_VISITS = 10_000  # fifteen parameters gain nothing from more
+
+
+class Level(NamedTuple):
+    """A score free of examination noise, whose root is normal. The fields have one shape."""
+
+    centre: Floats
+    spread: Floats
+    noise: Floats  # its variance on the root scale, which is what it adds to the mean of a score
+
+    @property
+    def mean(self) -> Floats:
+        return expected_score(self.centre, self.spread**2 + self.noise)
+
+    def quantile(self, share: float) -> Floats:
+        return ((self.centre + NormalDist().inv_cdf(share) * self.spread).clip(min=0) ** 2 - 1 + self.noise).clip(min=0)
+
+
+def fit_course(train: Cohort, pairs: Pairs, rng: Generator) -> Params:
+    visits = train.select(rng.random(len(train.patients)) < MOST_VISITS / len(train.visits)).visits
+    time_scale = time_scale_of(visits)
+    tasks = [
+        (for_filter(visits, _by_state(visits, column), time_scale), linked.prior(typical))
+        for column, typical in enumerate(typical_scores(train))
+    ]
+    inputs = medication_inputs(MEMORY_MONTHS, pairs.past, pairs.months_ahead)
+    return {
+        "linked": np.array(run_all(_estimate, tasks, "Fitting the course")),
+        "time_scale": np.array(time_scale),
+        "memory": np.array(MEMORY_MONTHS),
+        "next_state": solve_ridge(inputs, 1.0 * (pairs.later.examined[:, None] == STATES), 10.0),
+        "learnt": np.array(True),
+    }
+
+
+def _estimate(task: tuple[Visits, linked.Linked]) -> linked.Linked:
+    return linked.estimate(*task)
+
+
+def state_shifts(course: Params, past: History, months_ahead: Floats) -> Floats:
+    """(states, origins, scored): what to add to the root of a model's forecast.
+
+    A model forecasts the next examination whatever its state, and reads only the OFF score of a pair.
+    """
+    shifts = np.zeros((len(STATES), len(past), len(past.outcomes.scored)))
+    inputs = medication_inputs(course["memory"].item(), past, months_ahead)
+    chances = apply_ridge(course["next_state"], inputs).clip(min=1e-6)
+    chances /= chances.sum(axis=1, keepdims=True)
+    for column in (column for column, outcome in enumerate(past.outcomes.scored) if outcome.medicated):
+        unpaired = expected_score(*_outlook(course, column, past, months_ahead, paired=False))
+        expected = expected_score(*_outlook(course, column, past, months_ahead, paired=True))
+        as_model, expected[:, ANY] = (chances * unpaired).sum(axis=1), (chances * expected).sum(axis=1)
+        expected[:, ON] = expected[:, [ON, OFF]].min(axis=1)  # medication makes nobody worse
+        shifts[..., column] = root(expected.T) - root(as_model)
+    shifts[ANY] *= course["learnt"]  # typical figures speak only where a state is asked for
+    return shifts
+
+
+def shifted(point: Floats, shift: Floats) -> Floats:
+    """The point with `shift` added to its root."""
+    shift = np.maximum(shift, 1 - root(point))
+    return (point + shift * (2 * root(point) + shift)).clip(min=0)
+
+
+def underlying_levels(course: Params, past: History, states: Ints) -> Level:
+    """(origins, scored) at the origin, each in its own of the `states`. NaN for an outcome that was never scored."""
+    fields, rows = np.empty((len(Level._fields), *states.shape)), np.arange(len(past))
+    for column, outcome in enumerate(past.outcomes.scored):
+        mean, variance = _outlook(course, column, past, np.zeros(len(past)), paired=True)
+        mean[:, ON] = mean[:, [ON, OFF]].min(axis=1)
+        state = states[:, column] if outcome.medicated else np.full(len(past), OFF)
+        noise = within_columns(_process(course, column).covariance)[state, NOISE, NOISE]
+        fields[..., column] = mean[rows, state], np.sqrt(variance[rows, state] - noise), noise
+    return Level(*np.where(np.isnan(past.last_scores()), np.nan, fields))
+
+
+def _process(course: Params, column: int) -> Process:
+    return linked.Linked(*course["linked"][column]).process()
+
+
+def _outlook(course: Params, column: int, past: History, months_ahead: Floats, paired: bool) -> tuple[Floats, Floats]:
+    """The mean and variance of the root of an examination's score, each (origins, states)."""
+    process, time_scale = _process(course, column), course["time_scale"].item()
+    belief = past.running(partial(_filter, process, column, time_scale, paired))
+    elapsed = time_scale * (past.elapsed + months_ahead)
+    mean, variance = project(process, belief, elapsed, time_scale * months_ahead)
+    return (linked.design(elapsed) @ process.effects + mean)[:, : len(STATES)], variance[:, : len(STATES)]
+
+
+def _filter(process: Process, column: int, time_scale: float, paired: bool, visits: Visits) -> NDArray[Any]:
+    visits = for_filter(visits, _by_state(visits, column, paired), time_scale)
+    return beliefs(process, visits, linked.design(visits.elapsed))
+
+
+def _by_state(visits: Visits, column: int, paired: bool = True) -> Floats:
+    """(visits, states). A score that medication does not change counts as OFF."""
+    if paired and visits.outcomes.scored[column].medicated:
+        return np.column_stack([visits.scores_in(state)[:, column] for state in STATES])
+    examined = visits.examined if visits.outcomes.scored[column].medicated else np.full(len(visits), OFF)
+    return np.where(examined[:, None] == STATES, visits.scores[:, [column]], np.nan)

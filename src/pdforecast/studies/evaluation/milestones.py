@@ -1,0 +1,160 @@
+"""Scoring forecasts of milestones, allowing for censoring, beside a landmark regression."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdforecast.arrays import Bools, Floats
+from pdforecast.data.cohort import Cohort
+from pdforecast.data.history import History
+from pdforecast.data.medication import Medication
+from pdforecast.data.splits import random_stream
+from pdforecast.features.lags import fit_features, lag_features
+from pdforecast.features.scaling import fit_scale, standardise
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.studies.evaluation.follow_up import FollowUp, censoring_weights, follow_up, later_scores
+from pdforecast.studies.milestones.chances import examination_months, milestone_chances, standings_of
+from pdforecast.studies.milestones.definitions import Milestone
+
+LANDMARK = "landmark"
+MOST_ORIGINS = 10_000  # on each side of a fold
+FEWEST_EVENTS = 10  # and as many without, or a score is mostly noise
+CALIBRATION_GROUPS = 5
+_LANDMARK_PENALTY = 100.0
+_SCORES = ["origins", "events", "brier", "auc", "forecast_rate", "observed_rate"]
+
+
+class MilestoneScores(NamedTuple):
+    metrics: pd.DataFrame  # by milestone, horizon and model
+    calibration: pd.DataFrame  # at each milestone's last scored horizon, by model and fifth of the forecasts
+    labels: dict[str, str]
+    examinations: Sequence[float]
+
+
+@dataclass(frozen=True)
+class MilestonePlan:
+    milestones: Sequence[Milestone]
+    horizons: Sequence[float]  # the examinations
+    state: Medication | None
+    window: float | None
+    seed: int
+
+    def forecasts(self, forecaster: Forecaster, train: Cohort, test: Cohort) -> list[pd.DataFrame]:
+        """For each milestone, a row per followed origin, model and horizon."""
+        milestones = [each for each in self.milestones if {*each.outcomes} <= {*forecaster.outcomes}]
+        (taught, learnt), (origins, seen) = (self._follow(forecaster, each, milestones) for each in (train, test))
+        if not (milestones and len(taught) and len(origins)):
+            return []
+        known, new = _landmark_inputs(forecaster, train, taught, origins)
+        chances = milestone_chances(forecaster, origins, milestones, self.horizons, self.state, self.seed)
+        return [
+            self._table(test, origins, fate, probability).assign(milestone=milestone.text, model=model)
+            for milestone, ours, past, fate in zip(milestones, chances, learnt, seen, strict=True)
+            for model, probability in [
+                (forecaster.name, ours.probability),
+                (LANDMARK, landmark_chances(known, new, past, len(self.horizons))),
+            ]
+        ]
+
+    def _follow(
+        self, forecaster: Forecaster, cohort: Cohort, milestones: list[Milestone]
+    ) -> tuple[History, list[FollowUp]]:
+        """The origins that were examined at the first horizon, and their fate with each milestone."""
+        outcomes = forecaster.definitions
+        later = later_scores(cohort.in_steps(outcomes), examination_months(self.horizons), self.window)
+        rows = np.flatnonzero(np.isfinite(later[0, 0]).any(axis=1))
+        origins = History(
+            cohort, np.sort(random_stream(self.seed, "milestone origins").permutation(rows)[:MOST_ORIGINS])
+        )
+        if not len(origins):
+            return origins, []
+        return origins, [
+            follow_up(
+                standings,
+                later[:, :, origins.origins],
+                [outcomes.columns(each.condition.outcome) for each in standings],
+            )
+            for standings in standings_of(forecaster, origins, milestones, self.state)
+        ]
+
+    def _table(self, test: Cohort, origins: History, fate: FollowUp, probability: Floats) -> pd.DataFrame:
+        table = pd.DataFrame(probability, columns=list(self.horizons))
+        return table.assign(patient_id=test.patients.index[origins.patient], **fate._asdict())[fate.followed > 0]
+
+    def scores(self, tables: list[pd.DataFrame], repeats: int) -> MilestoneScores:
+        metrics, bands = [], []
+        for (milestone, model), rows in pd.concat(tables).groupby(["milestone", "model"], sort=False) if tables else ():
+            final = []
+            for horizon, chance, event, weight in self._by_horizon(rows, repeats):
+                key = {"milestone": milestone, "horizon": horizon, "model": model}
+                metrics.append(key | _metrics(chance, event, weight, repeats))
+                final = [key | band for band in _bands(chance, event, weight, repeats)]
+            bands += final
+        keys = ["milestone", "horizon", "model"]
+        return MilestoneScores(
+            pd.DataFrame(metrics, columns=[*keys, *_SCORES]),
+            pd.DataFrame(bands, columns=[*keys, "origins", "forecast_rate", "observed_rate"]),
+            {milestone.text: milestone.label for milestone in self.milestones},
+            self.horizons,
+        )
+
+    def _by_horizon(self, rows: pd.DataFrame, repeats: int) -> Iterator[tuple[float, Floats, Bools, Floats]]:
+        """Each horizon with enough of both fates, and its chances, fates and weights."""
+        followed, event = rows["followed"].to_numpy(), rows["event"].to_numpy()
+        weights = censoring_weights(followed, event, len(self.horizons))
+        for number, (horizon, weight) in enumerate(zip(self.horizons, weights, strict=True), 1):
+            by_then = event & (followed <= number)
+            if min(by_then.sum(), (~by_then & (weight > 0)).sum()) >= FEWEST_EVENTS * repeats:
+                yield horizon, rows[horizon].to_numpy(), by_then, weight
+
+
+def _metrics(chance: Floats, event: Bools, weight: Floats, repeats: int) -> dict[str, Any]:
+    from sklearn.metrics import roc_auc_score
+
+    brier, auc = np.average((chance - event) ** 2, weights=weight), roc_auc_score(event, chance, sample_weight=weight)
+    figures = (
+        len(chance) // repeats,
+        event.sum() // repeats,
+        brier,
+        auc,
+        chance.mean(),
+        np.average(event, weights=weight),
+    )
+    return dict(zip(_SCORES, figures, strict=True))
+
+
+def _bands(chance: Floats, event: Bools, weight: Floats, repeats: int) -> Iterator[dict[str, Any]]:
+    known = np.flatnonzero(weight)
+    for rows in np.array_split(known[chance[known].argsort(kind="stable")], CALIBRATION_GROUPS):
+        forecast, observed = (np.average(each[rows], weights=weight[rows]) for each in (chance, event))
+        yield {"origins": len(rows) // repeats, "forecast_rate": forecast, "observed_rate": observed}
+
+
+def _landmark_inputs(forecaster: Forecaster, train: Cohort, *origins: History) -> list[Floats]:
+    """The lag features of the training origins, and of the others, scaled on the first."""
+    outcomes = forecaster.definitions
+    params = fit_features(train.in_steps(outcomes))
+    features = [lag_features(params, each.in_steps(outcomes), np.zeros(len(each))) for each in origins]
+    return [standardise(fit_scale(features[0]), each) for each in features]
+
+
+def landmark_chances(known: Floats, new: Floats, fate: FollowUp, examinations: int) -> Floats:
+    """(new origins, examinations), from a ridge logistic regression of the hazard at each examination attended."""
+    from sklearn.linear_model import LogisticRegression
+
+    def design(features: Floats, number: Any) -> Floats:
+        return np.hstack([features, 10 * np.eye(examinations)[number]])  # large, so that the penalty spares them
+
+    origin, number = np.nonzero(fate.followed[:, None] > np.arange(examinations))
+    event = fate.event[origin] & (number == fate.followed[origin] - 1)
+    hazard = np.full((len(new), examinations), event.mean() if len(event) else 0.0)
+    if 0 < event.sum() < len(event):
+        model = LogisticRegression(C=1 / _LANDMARK_PENALTY, solver="newton-cholesky").fit(
+            design(known[origin], number), event
+        )
+        rows = design(new.repeat(examinations, axis=0), np.tile(np.arange(examinations), len(new)))
+        hazard = model.predict_proba(rows)[:, 1].reshape(hazard.shape)
+    return 1 - np.cumprod(1 - hazard, axis=1)

@@ -1,0 +1,1 @@
+"""When patients will reach a milestone, such as a first motor complication."""
