@@ -35,6 +35,7 @@ JOBS = {
         "load, patient_report",
         "patient_report(load('model.zip'), DATA).save('out.html')",
     ),
+    "milestones": ("milestones model.zip DATA -o out", "milestones", "milestones('model.zip', DATA).save('out')"),
     "explain": ("explain model.zip DATA -o out", "load, explain", "explain(load('model.zip'), DATA).save('out')"),
     "evaluate": ("evaluate DATA -o out", "evaluate", "evaluate(DATA).save('out')"),
     "biomarkers": ("biomarkers DATA -o out", "biomarkers", "biomarkers(DATA).save('out')"),

@@ -24,6 +24,7 @@ def examples(page):
         ("README.md", "evaluation/report.html"),
         ("docs/tutorial.md", "explanation/report.html"),
         ("docs/outcomes.md", "independence.csv"),
+        ("docs/course.md", "worst.csv"),
         ("docs/api.md", "ridge/report.html"),
     ],
 )

@@ -22,7 +22,7 @@ def main(demo: Path) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
         tab = browser.new_page(viewport={"width": 1632, "height": 890})
         tab.goto(sheet.as_uri())
-        while tab.frames[1].inner_text(".picker .note"):  # find a patient without cautions
+        while tab.frames[1].inner_text("article .note"):  # find a patient without cautions
             tab.frames[1].dispatch_event("[data-step='1']", "click")
         tab.frames[1].evaluate("fan.pending")
         for frame in tab.frames[1:]:

@@ -21,6 +21,7 @@ from pdforecast.forecasting import model_file
 from pdforecast.models import MODELS
 
 KEPT = Path(__file__).parent / "model_files"
+QUICK = {"kan": {"networks": 1}, "boosting": {"rounds": 5}, "mixed": {"iterations": 10}}
 CURRENT = KEPT / f"version-{model_file.VERSION}" / "ensemble.zip"
 
 
@@ -114,7 +115,7 @@ def test_saving_what_was_loaded_gives_the_same_content(tmp_path):
 def test_a_fitted_model_names_no_patient_and_no_rater(tmp_path):
     cohort = pdforecast.simulate_cohort(150, seed=1, analytes=4, biomarker=6).cohort
     visits = cohort.visit_table().assign(rater=lambda rows: np.where(rows.index % 2, "ratera", "raterb"))
-    pdforecast.fit(pdforecast.read_cohort(visits, cohort.assay_table())).save(tmp_path / "m.zip")
+    pdforecast.fit(pdforecast.read_cohort(visits, cohort.assay_table()), settings=QUICK).save(tmp_path / "m.zip")
     contents = b"".join([*entries(tmp_path / "m.zip").values(), *map(str.encode, entries(tmp_path / "m.zip"))])
 
     def holds(text):

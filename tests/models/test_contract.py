@@ -16,6 +16,7 @@ from pdforecast.forecasting.options import ENSEMBLE
 from pdforecast.models import MODELS, build_model, has
 
 NAMES = [*MODELS, ENSEMBLE]
+BRIEF = {"max_epochs": 2, "networks": 2, "rounds": 10, "trees": 10, "iterations": 8}
 VALUES = ["mean", "median", "lower", "upper"]
 TRAIN = pdforecast.simulate_cohort(40, seed=1, analytes=24).cohort
 TEST = pdforecast.simulate_cohort(12, seed=2, analytes=24).cohort
@@ -23,9 +24,8 @@ TEST = pdforecast.simulate_cohort(12, seed=2, analytes=24).cohort
 
 def fit(name, cohort=TRAIN, seed=0):
     brief = {
-        model: {"max_epochs": 2}
+        model: {each.name: BRIEF[each.name] for each in fields(build_model(model)) if each.name in BRIEF}
         for model in MODELS
-        if "max_epochs" in {each.name for each in fields(build_model(model))}
     }
     return pdforecast.fit(cohort, name, seed, brief)
 
@@ -68,7 +68,7 @@ def test_other_patients_change_no_forecast(forecaster):
 
 def test_a_seed_repeats_whatever_the_row_order_and_the_workers(forecaster):
     visits, assays = (table.sample(frac=1, random_state=0) for table in (TRAIN.visit_table(), TRAIN.assay_table()))
-    with pdforecast.workers(jobs=1):
+    with pdforecast.workers(jobs=2):
         again = fit(forecaster.name, pdforecast.read_cohort(visits, assays))
     pd.testing.assert_frame_equal(again.forecast(TEST), forecaster.forecast(TEST), check_exact=True)
 

@@ -15,7 +15,7 @@ import numpy as np
 from pdforecast.arrays import Floats
 from pdforecast.data.visits import Visits
 from pdforecast.engines.mixed import kalman
-from pdforecast.engines.mixed.kalman import COMPONENTS, DRIFT, INTERCEPT, NOISE, SLOPE, WIDTH
+from pdforecast.engines.mixed.kalman import COMPONENTS, DRIFT, INTERCEPT, NOISE, SIZE, SLOPE, WIDTH
 from pdforecast.engines.mixed.process import TIME_UNIT, Process, blocks
 from pdforecast.progress import raise_if_cancelled
 
@@ -51,7 +51,7 @@ class Linked(NamedTuple):
         response[DRIFT, DRIFT] = np.exp(2 * self.response_drift_spread)
         noise = np.zeros((COMPONENTS, WIDTH))
         noise[NOISE] = np.exp([self.noise_unrecorded, self.noise_on, self.noise_off, 0]) ** 2 + _NOISE_FLOOR
-        lasting = np.kron(course, np.outer(kept, kept)) + np.kron(response, np.outer(dosed, dosed))
+        lasting = np.einsum("sab,sp,sq->apbq", [course, response], [kept, dosed], [kept, dosed]).reshape(SIZE, SIZE)
         effects = np.array([1 + kept * (self.intercept - 1), kept * self.rise - dosed * self.growth])
         return Process(effects, lasting + np.diag(noise.ravel()), np.exp(self.drift_months))
 

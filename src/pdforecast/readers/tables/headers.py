@@ -29,9 +29,10 @@ def find_header(rows: Sequence[Row], mapped: Mapped) -> int:
     filled = [sum(map(bool, row)) for row in rows]
     scores: list[tuple[bool, int, bool]] = []
     for row, count in zip(rows, filled, strict=True):
-        if scores and max(scores) >= (True, 2, True) and any(map(_is_number, row)):
-            break  # the data has begun
-        scores.append((count > 1, familiarity(row, mapped), 2 * count > max(filled)))
+        familiar, under_names = familiarity(row, mapped), bool(scores) and filled[len(scores) - 1] == max(filled) > 1
+        if scores and any(map(_is_number, row)) and (max(scores) >= (True, 2, True) or (under_names and familiar < 2)):
+            break  # the data has begun, even if a cell of it names a score
+        scores.append((count > 1, familiar, 2 * count > max(filled)))
     return scores.index(max(scores))
 
 
