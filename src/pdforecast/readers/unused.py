@@ -128,7 +128,10 @@ def _looks_like_visits(sheet: Sheet, reading: Reading, ids: pd.Index | None) -> 
         return False
     keys = [parse_text(cells).categories for cells in list(table.cells.values())[:3]]
     if PATIENT not in sheet and (
-        not keys or next(iter(sheet.columns)) in sheet.claims.keys() - {SITE} or _are_dates(keys[0])
+        not keys
+        or next(iter(sheet.columns)) in sheet.claims.keys() - {SITE}
+        or _are_dates(keys[0])
+        or any(map(_part_named, keys[0][:100]))
     ):
         return False  # a summary, a log or a dictionary
     timed = sheet.has_any(TIMES) or any(_are_dates(texts) or "0" in texts for texts in keys[1:])
