@@ -82,6 +82,40 @@ def test_a_patients_own_benefit_counts_even_if_training_had_no_pairs(model, pair
     assert on.loc["both", "p_worse"] < 0.55 and (on["mean"] < off["mean"] - 3).all()
 
 
+@pytest.mark.parametrize(
+    ("taught", "asked", "state"),
+    [("on or off", "on", "on"), ("on", "on or off", "on"), ("(off and early) or (on and ~early)", "on or off", "off")],
+    ids=["pairs, then ON alone", "ON alone, then pairs", "OFF only early, then pairs"],
+)
+def test_a_pattern_of_states_that_training_never_saw_is_forecast_fairly(taught, asked, state):
+    def cohort(patients, seed, kept):
+        rng = np.random.default_rng(seed)
+        rows = (
+            pd.MultiIndex.from_product([range(patients), range(0, 37, 6), ["off", "on"]])
+            .to_frame(name=["patient_id", "visit_month", "state"])
+            .reset_index(drop=True)
+        )
+        off = rng.normal(32, 8, patients).clip(15)[rows["patient_id"]] + rows["visit_month"] / 4
+        share = np.where(rows["state"] == "on", rng.uniform(0.4, 0.7, patients)[rows["patient_id"]], 1)
+        rows["updrs_3"] = (share * off + rng.normal(0, 3, len(rows))).round().clip(0)
+        flags = pd.DataFrame(
+            {"on": rows["state"] == "on", "off": rows["state"] == "off", "early": rows["visit_month"] < 12}
+        )
+        return rows[flags.eval(kept)]
+
+    model, test = pdforecast.fit(cohort(60, 0, taught), "ridge"), cohort(150, 1, asked)
+    observed = test.query("visit_month == 24 and state == @state")["updrs_3"].set_axis(map(str, range(150)))
+    table = motor(model, test, state=state, origin=12).assign(observed=observed)
+    assert abs((table["mean"] - table["observed"]).mean()) < 3
+    assert table.eval("lower <= observed <= upper").mean() > 0.75
+
+
+def test_the_last_score_is_not_carried_into_another_state():
+    model = pdforecast.fit(simulate_cohort(80, analytes=0, measures=False).cohort, "last")
+    row = motor(model, PATIENTS, state="on").loc["off only"]
+    assert row["mean"] < 55 and row["p_worse"] < 0.6 and np.isnan(row["rise"])
+
+
 @given(ragged_cohorts())
 def test_nobody_is_forecast_worse_on_than_off(model, cohort):
     past = History.at_every_visit(cohort)

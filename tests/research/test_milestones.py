@@ -62,6 +62,7 @@ def test_rules_are_read(text, label):
     [
         ("updrs_2", "Cannot read"),
         ("updrs_2=13", "Cannot read"),
+        ("updrs_3+5 and updrs_2>=13", 'only "or" joins'),
         ("moca<26", "does not forecast 'moca'. Choose from updrs_1"),
         ("updrs_3<=10", "is an improvement"),
         ("updrs_3-5", "is an improvement"),
@@ -118,6 +119,8 @@ def test_what_is_already_met_is_marked_and_what_awaits_confirmation_needs_one_ex
     assert soon.loc["pending", "probability"] == pytest.approx((alone >= 13).mean(), abs=1e-3)
     rise = final(model, visits, "updrs_2+3")
     assert rise["probability"].isna().tolist() == (rise.index == "unscored").tolist()
+    either, motor = (final(model, visits, rule) for rule in ("updrs_2+3 or updrs_3>=25", "updrs_3>=25"))
+    assert either.loc["unscored", "probability"] == motor.loc["unscored", "probability"]
     assert rise.loc["unscored", "note"] == "no observed score"
 
 
@@ -190,7 +193,7 @@ def test_censored_scores_agree_with_kaplan_meier_and_with_the_uncensored_truth()
 
 
 def test_the_landmark_regression_is_a_pooled_logistic_one(monkeypatch):
-    monkeypatch.setattr(scoring, "_LANDMARK_PENALTY", 1e-4)
+    monkeypatch.setattr(scoring, "_LANDMARK_PENALTY", 1e-7)
     risk, _, _, fate = censored(500)
     rows = [
         (risk[i], *np.eye(3)[k], fate.event[i] and k == fate.followed[i] - 1)

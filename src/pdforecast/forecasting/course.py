@@ -22,13 +22,14 @@ from pdforecast.engines.mixed import linked
 from pdforecast.engines.mixed.belief import beliefs, expected_score, for_filter, project, time_scale_of, within_columns
 from pdforecast.engines.mixed.kalman import NOISE
 from pdforecast.engines.mixed.process import Process
-from pdforecast.features.lags import MEMORY_MONTHS, typical_scores
+from pdforecast.features.lags import MEMORY_MONTHS, decayed_mean, typical_scores
 from pdforecast.features.medication import medication_inputs
 from pdforecast.forecasting.distribution import root
 from pdforecast.parallel import run_all
 
 ANY, ON, OFF = STATES = (Medication.UNKNOWN, Medication.ON, Medication.OFF)
 MOST_VISITS = 10_000  # fifteen parameters gain nothing from more
+_FAMILIAR_WITH = 20  # patients
 
 
 class Level(NamedTuple):
@@ -59,37 +60,75 @@ def fit_course(train: Cohort, pairs: Pairs, rng: Generator) -> Params:
         "time_scale": np.array(time_scale),
         "memory": np.array(MEMORY_MONTHS),
         "next_state": solve_ridge(inputs, 1.0 * (pairs.later.examined[:, None] == STATES), 10.0),
+        "soonest": np.quantile(pairs.months_ahead, [0.05]).squeeze(),
+        "familiar": _familiar_states(train.visits, pairs),
         "learnt": np.array(True),
     }
+
+
+def _familiar_states(visits: Visits, pairs: Pairs) -> Floats:
+    """From 0 to 1 for each state. One is strange only if its origins are few, and fewer than the other's."""
+    examined = visits.examined[pairs.past.origins]
+    on, off = (min(_FAMILIAR_WITH, len(np.unique(pairs.past.patient[examined == state]))) + 1e-9 for state in (ON, OFF))
+    return np.array([1, on / off, off / on]).clip(max=1)
 
 
 def _estimate(task: tuple[Visits, linked.Linked]) -> linked.Linked:
     return linked.estimate(*task)
 
 
-def state_shifts(course: Params, past: History, months_ahead: Floats) -> Floats:
-    """(states, origins, scored): what to add to the root of a model's forecast.
+class Conversion(NamedTuple):
+    """From a model's forecast of the next examination, whatever its state, to one for each state. Scores are roots."""
 
-    A model forecasts the next examination whatever its state, and reads only the OFF score of a pair.
-    """
-    shifts = np.zeros((len(STATES), len(past), len(past.outcomes.scored)))
-    inputs = medication_inputs(course["memory"].item(), past, months_ahead)
-    chances = apply_ridge(course["next_state"], inputs).clip(min=1e-6)
-    chances /= chances.sum(axis=1, keepdims=True)
+    expected: Floats  # (states, origins, scored) by the course, from every examination
+    as_model: Floats  # (origins, scored) by the course, from what the model reads: the OFF score of a pair
+    kept: Floats  # (states, origins, scored) of the model's departure from that
+
+    def __call__(self, point: Floats) -> Floats:
+        """(states, origins, scored)."""
+        shift = self.expected - self.as_model - (1 - self.kept) * (root(point) - self.as_model)
+        shift = np.maximum(shift, 1 - root(point))
+        points = (point + shift * (2 * root(point) + shift)).clip(min=0)
+        points[ON] = points[[ON, OFF]].min(axis=0)  # medication makes nobody worse
+        return points
+
+
+def conversion_of(course: Params, past: History, months_ahead: Floats) -> Conversion:
+    expected = np.ones((len(STATES), len(past), len(past.outcomes.scored)))
+    conversion = Conversion(expected, expected[ANY].copy(), expected.copy())
+    chances = _next_state(course, past, months_ahead)
     for column in (column for column, outcome in enumerate(past.outcomes.scored) if outcome.medicated):
         unpaired = expected_score(*_outlook(course, column, past, months_ahead, paired=False))
-        expected = expected_score(*_outlook(course, column, past, months_ahead, paired=True))
-        as_model, expected[:, ANY] = (chances * unpaired).sum(axis=1), (chances * expected).sum(axis=1)
-        expected[:, ON] = expected[:, [ON, OFF]].min(axis=1)  # medication makes nobody worse
-        shifts[..., column] = root(expected.T) - root(as_model)
-    shifts[ANY] *= course["learnt"]  # typical figures speak only where a state is asked for
-    return shifts
+        paired = expected_score(*_outlook(course, column, past, months_ahead, paired=True))
+        # Typical figures speak only where a state is asked for.
+        paired[:, ANY] = (chances * (paired if course["learnt"] else unpaired)).sum(axis=1)
+        conversion.expected[..., column] = root(paired.T)
+        conversion.as_model[:, column] = root((chances * unpaired).sum(axis=1))
+        conversion.kept[..., column] = _departure_kept(course, past, chances)
+    return conversion
 
 
-def shifted(point: Floats, shift: Floats) -> Floats:
-    """The point with `shift` added to its root."""
-    shift = np.maximum(shift, 1 - root(point))
-    return (point + shift * (2 * root(point) + shift)).clip(min=0)
+def _next_state(course: Params, past: History, months_ahead: Floats) -> Floats:
+    """(origins, states) chances. A model knows nothing of examinations sooner than those that it learnt from."""
+    inputs = medication_inputs(course["memory"].item(), past, months_ahead.clip(min=course["soonest"].item()))
+    chances = apply_ridge(course["next_state"], inputs).clip(min=1e-6)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def familiarity(course: Params, past: History) -> Floats:
+    """The share of each origin's recent visits that a model can read: one that saw only OFF takes ON for OFF."""
+    return 1 - _recent_states(course, past) @ (1 - course["familiar"])
+
+
+def _departure_kept(course: Params, past: History, chances: Floats) -> Floats:
+    """(states, origins). Where the model expects the other state, its departure is mostly its view of the benefit."""
+    crossing = _recent_states(course, past) * chances[:, [ANY, OFF, ON]] * [0, 1, 1]
+    return familiarity(course, past) * (1 - crossing.T**2)
+
+
+def _recent_states(course: Params, past: History) -> Floats:
+    memory = course["memory"].item()
+    return past.running(lambda visits: decayed_mean(visits, 1.0 * (visits.examined[:, None] == STATES), memory))
 
 
 def underlying_levels(course: Params, past: History, states: Ints) -> Level:

@@ -10,16 +10,17 @@ from pdforecast.data.history import History
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
 from pdforecast.forecasting.calibration import Context, calibrated, channel, context_of
-from pdforecast.forecasting.course import ANY, OFF, ON, STATES, shifted
+from pdforecast.forecasting.course import ANY, OFF, ON, STATES, Conversion
 from pdforecast.forecasting.distribution import ScoreDistribution
 
 
-def points_by_state(point: Floats, shifts: Floats, past: History, carries_forward: bool) -> Floats:
-    """(states, origins, scored). A score that is carried forward is the latest in that state, if there is one."""
+def points_by_state(point: Floats, conversion: Conversion, past: History, carries_forward: bool) -> Floats:
+    """(states, origins, scored). A score that is carried forward is the latest in that state, or else is estimated."""
     if not carries_forward:
-        return shifted(point, shifts).clip(max=past.outcomes.steps)
+        return conversion(point).clip(max=past.outcomes.steps)
+    medicated = [outcome.medicated for outcome in past.outcomes.scored]
     recent = np.array([point, past.recent_scores(ON), past.recent_scores(OFF)])
-    return np.where(np.isnan(recent), point, recent)
+    return np.where(np.isnan(recent), np.where(medicated, conversion.expected**2 - 1, point), recent)
 
 
 @dataclass(frozen=True, eq=False)

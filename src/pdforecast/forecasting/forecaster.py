@@ -22,7 +22,7 @@ from pdforecast.forecasting import model_file
 from pdforecast.forecasting.assay_effect import assay_correction
 from pdforecast.forecasting.calibration import channel
 from pdforecast.forecasting.copula import draw_shares
-from pdforecast.forecasting.course import state_shifts
+from pdforecast.forecasting.course import conversion_of, familiarity
 from pdforecast.forecasting.examinations import Examinations, points_by_state
 from pdforecast.forecasting.options import HORIZONS, LAST, LEVEL, Question
 from pdforecast.forecasting.origins import at_horizons, batches
@@ -189,8 +189,8 @@ class Forecaster:
 
     def examinations(self, past: History, months_ahead: Floats) -> Examinations:
         past, carried = past.in_steps(self.definitions), self._all("carries_forward")
-        shifts = state_shifts(self.course, past, months_ahead)
-        points = points_by_state(self.point(past, months_ahead), shifts, past, carried)
+        conversion = conversion_of(self.course, past, months_ahead)
+        points = points_by_state(self.point(past, months_ahead), conversion, past, carried)
         return Examinations(self.calibration, past, months_ahead, points, carried)
 
     def reference(self, past: History, state: Medication | None) -> Reference:
@@ -209,8 +209,14 @@ class Forecaster:
 
     def notes(self, past: History, months_ahead: Floats, state: Medication | None) -> pd.Categorical:
         """A caution, usually empty, for each origin and then each outcome."""
-        past, learnt = past.in_steps(self.definitions), bool(self.course["learnt"])
-        return notes(self.support, past, months_ahead, state, self.outcomes, learnt)
+        past = past.in_steps(self.definitions)
+        of_medicated = {
+            "examined in a state that training seldom saw": familiarity(self.course, past) < 0.5,
+            "ON and OFF rest on typical figures, until the model is fitted again": np.full(
+                len(past), bool(state and not self.course["learnt"])
+            ),
+        }
+        return notes(self.support, past, months_ahead, state, self.outcomes, of_medicated)
 
     def _forecast_table(self, cohort: Cohort, question: Question) -> pd.DataFrame:
         (past, months_ahead), thresholds = at_horizons(cohort, question), thresholds_of(self.definitions, question)

@@ -23,7 +23,7 @@ MANIFEST = "model.json"
 MOST_BYTES = 256 * 2**20
 MOST_ARRAYS = 10_000
 _TEXTS = ("names", "levels", "analytes", "scales", "inputs")
-_SINGLE = ("learnt", "limit", "memory", "time_scale", "width")
+_SINGLE = ("learnt", "limit", "memory", "soonest", "time_scale", "width")
 _BY_COLUMN = (
     ("names", "levels", "inputs", "advances", "lowest", "highest", "centre", "spread"),
     ("analytes", "scales"),

@@ -47,14 +47,14 @@ class Prediction:
     def course(self, level: float) -> dict[str, Any]:
         """The columns that say what `last` is, and give the underlying level and the rise from it."""
         underlying, *ends = map(self.outcome.from_steps, self.reference.level_interval(level))
-        lower, upper = ends[:: self.outcome.sign]
+        (lower, upper), rise = ends[:: self.outcome.sign], self.outcome.from_steps(self.like_for_like_mean) - underlying
         return {
             "last_kind": np.asarray(self.reference.kind, object),
             "last_month": self.reference.month.min(axis=1),
             "underlying": underlying,
             "underlying_lower": lower,
             "underlying_upper": upper,
-            "rise": self.outcome.from_steps(self.like_for_like_mean) - underlying,
+            "rise": rise * np.nan if self.carried_forward else rise,  # that would be the last score's noise
         }
 
     def comparable(self, later: Visits) -> Floats:
@@ -80,7 +80,8 @@ def prediction_of(
     if state and not examinations.is_calibrated(outcome, state):
         raise InputError(
             f"The model saw fewer than {FEWEST_TO_CALIBRATE} patients with a follow-up {outcome.name} in that "
-            "medication state, too few to forecast it. Leave the state out, or fit on a cohort that records it."
+            "medication state, too few to forecast it. Leave the state out, choose other outcomes with --outcome, or "
+            "fit on a cohort that records it."
         )
     reference = reference.of(outcome, examinations.past.outcomes)
     asked, same = np.full(len(examinations.past), state if state and outcome.medicated else ANY), reference.compared_in

@@ -34,22 +34,25 @@ def _range(values: Floats) -> Floats:
 
 
 def notes(
-    support: Params, past: History, months_ahead: Floats, state: Medication | None, outcomes: list[str], learnt: bool
+    support: Params,
+    past: History,
+    months_ahead: Floats,
+    state: Medication | None,
+    outcomes: list[str],
+    of_medicated: dict[str, Bools],
 ) -> pd.Categorical:
-    """A note, usually empty, for each origin and then each of its outcomes. `learnt` is whether the course was."""
+    """A note, usually empty, for each origin and then each of its outcomes. `of_medicated` are more, by origin."""
     last, (lowest, highest) = past.last_scores(), support["scores"]
     by_score = {
         "no observed score": np.isnan(last),
         "last score outside the training range": (last < lowest) | (last > highest),
     }
-    medicated = np.array([outcome.medicated for outcome in past.outcomes.scored]) & bool(state)
+    medicated = np.array([outcome.medicated for outcome in past.outcomes.scored])
     age = past.running(lambda visits: visits.months_since(visits.scores))
     by_score[f"last score over {STALE_MONTHS:g} months old"] = age > STALE_MONTHS
     if state:
         by_score[f"no recent {state.name} score"] = np.isnan(past.recent_scores(state)) & medicated
-        by_score["ON and OFF rest on typical figures, until the model is fitted again"] = np.full(
-            last.shape, medicated & (not learnt)
-        )
+    by_score |= {text: flag[:, None] & medicated for text, flag in of_medicated.items()}
     flags = {
         text: np.column_stack(
             [flag[:, past.outcomes.columns(past.outcomes[outcome])].any(axis=1) for outcome in outcomes]

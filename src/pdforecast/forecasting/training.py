@@ -20,7 +20,7 @@ from pdforecast.features.screening import uninformative
 from pdforecast.forecasting.assay_effect import fit_assay_effect
 from pdforecast.forecasting.calibration import FEWEST_TO_CALIBRATE, MOST_PAIRS, fit_calibration
 from pdforecast.forecasting.copula import MOST_COUPLES, couples_of, fit_copula
-from pdforecast.forecasting.course import ANY, fit_course, state_shifts
+from pdforecast.forecasting.course import ANY, Conversion, conversion_of, fit_course
 from pdforecast.forecasting.examinations import Examinations, points_by_state
 from pdforecast.forecasting.forecaster import Forecaster, Member
 from pdforecast.forecasting.options import ENSEMBLE
@@ -56,7 +56,7 @@ class _Shared(NamedTuple):
     pairs: Pairs
     fold: Ints
     course: Params
-    shifts: Floats  # (states, pairs, scored)
+    conversion: Conversion  # for the pairs
     provenance: dict[str, Any]
 
 
@@ -81,8 +81,8 @@ def fit_forecasters(
     fits = _cross_fit(cohort, models, pairs, fold, seed)
     course = fit_course(cohort.without_assays(), pairs, random_stream(seed, "course"))
     with one_blas_thread():
-        shifts = state_shifts(course, pairs.past, pairs.months_ahead)
-        shared = _Shared(cohort, outcomes, pairs, fold, course, shifts, provenance)
+        conversion = conversion_of(course, pairs.past, pairs.months_ahead)
+        shared = _Shared(cohort, outcomes, pairs, fold, course, conversion, provenance)
         return [_assemble(name, fits, shared) for name in names]
 
 
@@ -172,7 +172,7 @@ def _fit_without(
 
 
 def _assemble(name: str, fits: dict[str, _CrossFit], shared: _Shared) -> Forecaster:
-    cohort, outcomes, pairs, fold, course, shifts, provenance = shared
+    cohort, outcomes, pairs, fold, course, conversion, provenance = shared
     chosen = {member: fits[member] for member in members_of(name)}
     forecasts = np.stack([fit.out_of_fold for fit in chosen.values()])
     weights = ensemble_weights(forecasts, pairs)
@@ -188,7 +188,7 @@ def _assemble(name: str, fits: dict[str, _CrossFit], shared: _Shared) -> Forecas
         effect, correction, decision = fit_assay_effect(cohort, pairs, errors, fold[pairs.past.patient], outcomes)
         point, decisions = (point + correction).clip(0, outcomes.steps), [*decisions, decision]
     carried = all(has(member.model, "carries_forward") for member in members)
-    points = points_by_state(point, shifts, pairs.past, carried)
+    points = points_by_state(point, conversion, pairs.past, carried)
     calibration, support = fit_calibration(pairs, points), fit_support(cohort.without_covariates(unused), pairs)
     copula = _fit_dependence(pairs, points, calibration, carried, random_stream(provenance["seed"], "copula"))
     facts = provenance | {"decisions": decisions}

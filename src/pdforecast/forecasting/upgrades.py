@@ -62,7 +62,10 @@ def _typical_course(typical: Floats) -> Params:
     next_state = np.zeros((10, 3))
     next_state[[0, 3, 4]] = [[1, 0, 0], [-1, 1, 0], [-1, 0, 1]]  # the intercept, and the shares ON and OFF
     course = {"linked": list(map(prior, typical)), "time_scale": 1.0, "memory": 12.0, "next_state": next_state}
-    return {name: np.array(value) for name, value in (course | {"learnt": False}).items()}
+    return {
+        name: np.array(value)
+        for name, value in (course | {"soonest": 0.0, "familiar": np.ones(3), "learnt": False}).items()
+    }
 
 
 def _as_labels(names: str, arrays: Params) -> NDArray[np.str_]:

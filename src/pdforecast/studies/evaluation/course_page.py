@@ -40,7 +40,7 @@ def milestone_section(result: Evaluation) -> Section:
     metrics, calibration, labels, _ = result.milestones
     lacking = [f"“{label}”" for text, label in labels.items() if text not in {*metrics["milestone"]}]
     unscored = (
-        f"Too few origins were followed to score {listing(lacking)}: it takes {FEWEST_EVENTS} of each fate."
+        f"Too few origins had later scores for {listing(lacking)}: it takes {FEWEST_EVENTS} of each fate."
         if lacking
         else None
     )

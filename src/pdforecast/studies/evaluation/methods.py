@@ -143,7 +143,10 @@ def _settings(model: Any) -> str:
 
 
 def _outcomes(result: Evaluation) -> str:
-    return listing(outcome.label_in(result.question.medication) for outcome in result.cohort.outcomes)
+    scored = {*result.predictions["outcome"].unique()}
+    return listing(
+        outcome.label_in(result.question.medication) for outcome in result.cohort.outcomes if outcome.name in scored
+    )
 
 
 def _worsening(result: Evaluation) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.medication import Medication
 from pdforecast.data.splits import random_stream
-from pdforecast.features.lags import fit_features, lag_features
+from pdforecast.data.visits import Visits
+from pdforecast.features.changes import anchor
+from pdforecast.features.lags import MEMORY_MONTHS, decayed_mean, fit_features, lag_features
 from pdforecast.features.scaling import fit_scale, standardise
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.studies.evaluation.follow_up import FollowUp, censoring_weights, follow_up, later_scores
@@ -23,7 +26,7 @@ LANDMARK = "landmark"
 MOST_ORIGINS = 10_000  # on each side of a fold
 FEWEST_EVENTS = 10  # and as many without, or a score is mostly noise
 CALIBRATION_GROUPS = 5
-_LANDMARK_PENALTY = 100.0
+_LANDMARK_PENALTY = 0.03  # for each row
 _SCORES = ["origins", "events", "brier", "auc", "forecast_rate", "observed_rate"]
 
 
@@ -48,7 +51,7 @@ class MilestonePlan:
         (taught, learnt), (origins, seen) = (self._follow(forecaster, each, milestones) for each in (train, test))
         if not (milestones and len(taught) and len(origins)):
             return []
-        known, new = _landmark_inputs(forecaster, train, taught, origins)
+        known, new = _landmark_inputs(forecaster, train, self.state, taught, origins)
         chances = milestone_chances(forecaster, origins, milestones, self.horizons, self.state, self.seed)
         return [
             self._table(test, origins, fate, probability).assign(milestone=milestone.text, model=model)
@@ -133,12 +136,21 @@ def _bands(chance: Floats, event: Bools, weight: Floats, repeats: int) -> Iterat
         yield {"origins": len(rows) // repeats, "forecast_rate": forecast, "observed_rate": observed}
 
 
-def _landmark_inputs(forecaster: Forecaster, train: Cohort, *origins: History) -> list[Floats]:
-    """The lag features of the training origins, and of the others, scaled on the first."""
+def _landmark_inputs(
+    forecaster: Forecaster, train: Cohort, state: Medication | None, *origins: History
+) -> list[Floats]:
+    """The lag features of the training origins, and of the others, scaled on the first. A state adds its own scores."""
     outcomes = forecaster.definitions
-    params = fit_features(train.in_steps(outcomes))
-    features = [lag_features(params, each.in_steps(outcomes), np.zeros(len(each))) for each in origins]
+    params, features = fit_features(train.in_steps(outcomes)), []
+    for past in (each.in_steps(outcomes) for each in origins):
+        lags, own = lag_features(params, past, np.zeros(len(past))), past.running(partial(_in_state, state))
+        features.append(np.hstack([lags, np.where(np.isnan(own), np.tile(anchor(params, lags), 2), own)]))
     return [standardise(fit_scale(features[0]), each) for each in features]
+
+
+def _in_state(state: Medication | None, visits: Visits) -> Floats:
+    scores = visits.scores_in(state)
+    return np.hstack([visits.carry_forward(scores), decayed_mean(visits, scores, MEMORY_MONTHS)])
 
 
 def landmark_chances(known: Floats, new: Floats, fate: FollowUp, examinations: int) -> Floats:
@@ -152,7 +164,7 @@ def landmark_chances(known: Floats, new: Floats, fate: FollowUp, examinations: i
     event = fate.event[origin] & (number == fate.followed[origin] - 1)
     hazard = np.full((len(new), examinations), event.mean() if len(event) else 0.0)
     if 0 < event.sum() < len(event):
-        model = LogisticRegression(C=1 / _LANDMARK_PENALTY, solver="newton-cholesky").fit(
+        model = LogisticRegression(C=1 / (_LANDMARK_PENALTY * len(event)), solver="newton-cholesky").fit(
             design(known[origin], number), event
         )
         rows = design(new.repeat(examinations, axis=0), np.tile(np.arange(examinations), len(new)))

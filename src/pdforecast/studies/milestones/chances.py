@@ -99,7 +99,7 @@ def milestone_chances(
         prediction = predictions[standing.condition.outcome.name]
         distribution = prediction.like_for_like if standing.condition.is_change else prediction.distribution
         chance = distribution.at_least(standing.threshold.repeat(len(months))).reshape(-1, len(months)).T
-        return np.where(cannot_apply(standing.condition.outcome, origins), 0, chance)
+        return chance * ~cannot_apply(standing.condition.outcome, origins)
 
     return [
         _count_paths(
@@ -120,7 +120,7 @@ def _count_paths(standings: list[Standing], shares: list[Floats], chances: list[
             for share, chance in zip(shares, chances, strict=True)
         ]
         probability[rows] = np.bitwise_count(np.packbits(reached(standings, meets, rows), axis=2)).sum(axis=2).T / POOL
-    probability[np.isnan(chances).any(axis=(0, 1))] = np.nan
+    probability[np.isnan(chances).all(axis=(0, 1))] = np.nan
     probability[already] = 1
     return Chances(probability, already)
 

@@ -81,10 +81,11 @@ def _usual(outcomes: Outcomes) -> Iterator[str]:
 
 def _condition(text: str, outcomes: Outcomes) -> Condition:
     rule, confirmed = _CONFIRMED.subn("", text.strip().replace("≥", ">=").replace("≤", "<=").replace("−", "-"))
-    if not (found := _LEVEL.fullmatch(rule) or _RISE.fullmatch(rule)):
+    found = _LEVEL.fullmatch(rule) or _RISE.fullmatch(rule)
+    if not found or re.search(r"[<>]|\d\s+and\s", found[1]):
         raise InputError(
             f"Cannot read the milestone {text!r}. Write a level such as updrs_2>=13 or a rise such as updrs_3+5, in "
-            'quotes. "confirmed" may follow either, and "or" joins several.'
+            'quotes. "confirmed" may follow either, and only "or" joins several.'
         )
     outcome = outcomes[outcome_name(found[1], outcomes, f"In the milestone {text!r}, the model does not forecast")]
     condition = Condition(outcome, found[2], float(found[3]), bool(confirmed))

@@ -92,7 +92,7 @@ def _verdict(rows: pd.DataFrame, outcome: Outcome, label: str, threshold: float 
             f"not to be at least {threshold:g} {outcome.unit} worse {'than the last score' if sentences else when}."
         )
     elif len(known):
-        sentences.append("It has no threshold, so no chance of worsening is given.")
+        sentences.append(f"{label} has no threshold, so no chance of worsening is given.")
     if unknown := len(rows) - len(known):
         sentences.append(
             f"For {counted(unknown, 'patient')} there is no {outcome.label} score to measure worsening from."
