@@ -3,9 +3,12 @@
 import base64
 import hashlib
 import math
+import os
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import altair as alt
@@ -87,7 +90,16 @@ def _asset(name: str) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", _VEGA_LITE)
+    """Bundling takes a second, so the result is kept beside the bytecode if that can be written."""
+    kept = Path(__file__).with_name("__pycache__") / f"vega-{version('vl-convert-python')}-{_VEGA_LITE}.js"
+    with suppress(OSError):
+        return kept.read_bytes().decode()
+    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", _VEGA_LITE)
+    with suppress(OSError):
+        draft = kept.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(bundle.encode())
+        draft.replace(kept)
+    return bundle
 
 
 @cache
