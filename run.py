@@ -73,6 +73,7 @@ def main(arguments: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036  (this script is what finds out)
         sys.exit("pdforecast needs Python 3.11 or later.")
     if arguments == ["test"]:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles afresh
         with ThreadPoolExecutor() as pool:  # installing keeps only one core busy
             wheel = pool.submit(check_wheel)
             set_up("[dev]")

@@ -34,6 +34,10 @@ class Examinations:
     carries_forward: bool
     _contexts: dict[Medication, Context] = field(default_factory=dict)
 
+    def take(self, rows: slice) -> "Examinations":
+        part = self.past.take(rows), self.months_ahead[rows], self.points[:, rows]
+        return Examinations(self.calibration, *part, self.carries_forward)
+
     @cached_property
     def means(self) -> Floats:
         """(states, origins, scored). A model that forecasts the best or the worst score does not make it certain."""

@@ -119,9 +119,10 @@ class Forecaster:
         question = Question(horizons, level, state, thresholds, origin)
         return self.answer(self.read(data), question)
 
-    def answer(self, cohort: Cohort, question: Question) -> pd.DataFrame:
+    def answer(self, cohort: Cohort, question: Question, inner_level: float | None = None) -> pd.DataFrame:
+        """`inner_level` adds a second interval, for drawing."""
         self.check_scores(cohort)
-        tables = [self._forecast_table(batch, question) for batch in batches(cohort, question)]
+        tables = [self._forecast_table(batch, question, inner_level) for batch in batches(cohort, question)]
         return pd.concat(tables, ignore_index=True)
 
     def check_scores(self, cohort: Cohort) -> None:
@@ -194,15 +195,23 @@ class Forecaster:
         return Examinations(self.calibration, past, months_ahead, points, carried)
 
     def reference(self, past: History, state: Medication | None) -> Reference:
-        _, first, place = np.unique(past.origins, return_index=True, return_inverse=True)
-        now = self.examinations(past.take(first), np.zeros(len(first)))
-        return reference_of(self.course, now.past, state, None if now.carries_forward else now.points).take(place)
+        return self._with_reference(past, np.zeros(len(past)), state)[1]
 
     def predict(self, past: History, months_ahead: Floats, state: Medication | None = None) -> dict[str, Prediction]:
         """Each outcome's distribution, for any origins at their own horizons."""
-        examinations = self.examinations(past, months_ahead)
-        reference = self.reference(past, state)
+        examinations, reference = self._with_reference(past, months_ahead, state)
         return {name: prediction_of(self.definitions[name], examinations, reference, state) for name in self.outcomes}
+
+    def _with_reference(
+        self, past: History, months_ahead: Floats, state: Medication | None
+    ) -> tuple[Examinations, Reference]:
+        """The reference needs each origin's forecast for no time ahead, which shares the pass over the histories."""
+        _, first, place = np.unique(past.origins, return_index=True, return_inverse=True)
+        both = self.examinations(past.take(np.r_[: len(past), first]), np.append(months_ahead, np.zeros(len(first))))
+        ahead, now = both.take(slice(len(past))), both.take(slice(len(past), None))
+        return ahead, reference_of(self.course, now.past, state, None if now.carries_forward else now.points).take(
+            place
+        )
 
     def _all(self, trait: Trait) -> bool:
         return all(has(member.model, trait) for member in self.members)
@@ -218,7 +227,7 @@ class Forecaster:
         }
         return notes(self.support, past, months_ahead, state, self.outcomes, of_medicated)
 
-    def _forecast_table(self, cohort: Cohort, question: Question) -> pd.DataFrame:
+    def _forecast_table(self, cohort: Cohort, question: Question, inner_level: float | None) -> pd.DataFrame:
         (past, months_ahead), thresholds = at_horizons(cohort, question), thresholds_of(self.definitions, question)
         predictions = self.predict(past, months_ahead, question.medication)
         row, outcome = np.divmod(np.arange(len(past) * len(predictions)), len(predictions))
@@ -231,6 +240,9 @@ class Forecaster:
             "note": self.notes(past, months_ahead, question.medication).astype(str),
             **_interleaved([each.course(question.level) for each in predictions.values()]),
         }
+        if inner_level:
+            inner = _interleaved([each.summary(inner_level, None) for each in predictions.values()])
+            table |= {f"inner_{end}": inner[end] for end in ("lower", "upper")}
         if DATE in cohort.visits.measures:
             dates = spell_dates(past.date), spell_dates(past.date, months_ahead)
             table |= {name: each[row].astype(str) for name, each in zip(DATE_COLUMNS, dates, strict=True)}

@@ -96,6 +96,7 @@ def _vega() -> str:
         return kept.read_bytes().decode()
     bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", _VEGA_LITE)
     with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
         draft = kept.with_suffix(f".{os.getpid()}")
         draft.write_bytes(bundle.encode())
         draft.replace(kept)

@@ -17,7 +17,7 @@ from pdforecast.studies.explanation.contributions import MOST_EXACT, RANDOM_ORDE
 from pdforecast.studies.explanation.kan_page import kan_sections
 from pdforecast.studies.explanation.study import Explanation
 from pdforecast.studies.patients.cautions import cautions_of, count_cautions, describe_last
-from pdforecast.studies.patients.fan import drawing
+from pdforecast.studies.patients.fan import drawing, inner_level
 
 FORECAST = "Forecast"
 _LABEL_ROOM = 70
@@ -95,8 +95,8 @@ def _patient(result: Explanation) -> Section:
 
 def _forecast(result: Explanation) -> list[Block | None]:
     """The patient's cautions, scores and intervals."""
-    rows, outcomes = result.forecasts[result.forecasts["patient_id"] == result.patient], result.forecaster.definitions
     cohort, question = result.cohort.select(result.cohort.patients.index == result.patient), Question([result.horizon])
+    rows, outcomes = result.forecaster.answer(cohort, question, inner_level(question)), result.forecaster.definitions
     (cautions,), about = cautions_of(rows, cohort.patients.index, outcomes), describe_last(rows, cohort)
     table = {
         "Score": rows["outcome"].map(outcomes.labels),

@@ -16,7 +16,7 @@ from pdforecast.forecasting.course import ANY
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.origins import repeated
 from pdforecast.forecasting.paths import POOL
-from pdforecast.forecasting.reference import Reference
+from pdforecast.forecasting.reference import Reference, reference_of
 from pdforecast.studies.milestones.definitions import Condition, Milestone
 from pdforecast.studies.options import LEAST_MOTOR
 
@@ -47,7 +47,9 @@ def standings_of(
     forecaster: Forecaster, origins: History, milestones: Sequence[Milestone], state: Medication | None
 ) -> list[list[Standing]]:
     past = origins.in_steps(forecaster.definitions)
-    stand = partial(_standing, forecaster, past, forecaster.reference(origins, state), state)
+    # Without a state no last score is estimated, so the members need not run.
+    reference = forecaster.reference(origins, state) if state else reference_of(forecaster.course, past, None, None)
+    stand = partial(_standing, forecaster, past, reference, state)
     return [list(map(stand, milestone.conditions)) for milestone in milestones]
 
 

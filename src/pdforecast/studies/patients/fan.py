@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import altair as alt
@@ -31,23 +30,26 @@ _BOUNDS = ["mean", "lower", "upper", "inner_lower", "inner_upper"]
 _LEAST_RANGE = 0.25  # of an outcome's scale, so that a point or two never looks dramatic
 
 
+def inner_level(question: Question) -> float:
+    return 0.5 if question.level > 0.5 else question.level / 2
+
+
 def drawing(
     forecaster: Forecaster, cohort: Cohort, rows: pd.DataFrame, question: Question, chosen: int
 ) -> tuple[Chart, dict[str, pd.DataFrame]]:
-    """The chosen patient's chart, and everyone's rows for it. `rows` answer the question."""
+    """The chosen patient's chart, and everyone's rows for it. `rows` answer the question, with its `inner_level`."""
     definitions, state = forecaster.definitions, question.medication
     outcomes, thresholds = [definitions[name] for name in forecaster.outcomes], thresholds_of(definitions, question)
-    inner_level = 0.5 if question.level > 0.5 else question.level / 2
-    inner = forecaster.answer(cohort, replace(question, level=inner_level))
     worsening = {each.name: each.sign * (thresholds[each.name] or np.nan) for each in outcomes}
-    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, inner, worsening)}
+    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, worsening)}
     drawn = {code: each for code, each in enumerate(outcomes) if each.name in definitions.separate}
     chart = fan_chart(
         drawn, state, {name: plain(table.loc[[chosen]]).to_dict("records") for name, table in tables.items()}
     )
-    level, patient = f"{100 * question.level:g}%", cohort.patients.index[chosen]
+    inner, level = (f"{100 * each:g}%" for each in (inner_level(question), question.level))
+    patient = cohort.patients.index[chosen]
     key = [
-        f"Blue: the {forecaster.name} model's mean forecast, inside its {100 * inner_level:g}% and {level} intervals.",
+        f"Blue: the {forecaster.name} model's mean forecast, inside its {inner} and {level} intervals.",
         f"Black: the underlying level with its {level} interval, and the rise from it."
         * rows["rise"].notna().any().item(),
         "Dashed: a meaningful change from the last score." * any(thresholds.values()),
@@ -80,15 +82,9 @@ def history_rows(cohort: Cohort, outcomes: Sequence[Outcome]) -> pd.DataFrame:
     return pd.DataFrame(columns, visits.patient).round(3)
 
 
-def fan_rows(
-    cohort: Cohort, forecasts: pd.DataFrame, inner: pd.DataFrame, worsening: Mapping[str, float]
-) -> pd.DataFrame:
+def fan_rows(cohort: Cohort, forecasts: pd.DataFrame, worsening: Mapping[str, float]) -> pd.DataFrame:
     """A row per forecast, indexed by the patient's row, and one at horizon 0 where each fan opens."""
-    rows = forecasts.assign(
-        patient=cohort.patients.index.get_indexer(forecasts["patient_id"]),
-        inner_lower=inner["lower"].to_numpy(),
-        inner_upper=inner["upper"].to_numpy(),
-    )
+    rows = forecasts.assign(patient=cohort.patients.index.get_indexer(forecasts["patient_id"]))
     first = rows[rows["horizon"] == rows["horizon"].min()]
     origins = first.assign(horizon=0, p_worse=np.nan, rise=0, **dict.fromkeys(_BOUNDS, _score_at_origin(cohort, first)))
     rows = pd.concat([origins, rows]).set_index("patient").sort_index(kind="stable")

@@ -23,7 +23,7 @@ from pdforecast.prose import counted
 from pdforecast.studies.milestones.options import MilestoneOptions
 from pdforecast.studies.milestones.study import forecast_milestones
 from pdforecast.studies.patients.cautions import cautions_of, describe_last
-from pdforecast.studies.patients.fan import drawing, plain
+from pdforecast.studies.patients.fan import drawing, inner_level, plain
 
 MOST_DRAWN, MOST_TABULATED = 12, 4  # horizons
 MOST_COVARIATES = 8
@@ -47,7 +47,7 @@ def patient_page(forecaster: Forecaster, cohort: Cohort, question: Question, pat
     """It opens on `patient`, by default the one expected to rise most, and `chart_files` gives that one's chart."""
     cohort, start = up_to_origin(cohort, question), _origin_in_words(question)
     question = replace(question, horizons=_spread(question.horizons, MOST_DRAWN), origin=LAST)
-    rows, outcome = forecaster.answer(cohort, question), leading_outcome(forecaster, cohort)
+    rows, outcome = forecaster.answer(cohort, question, inner_level(question)), leading_outcome(forecaster, cohort)
     threshold, horizon = thresholds_of(forecaster.definitions, question)[outcome.name], usual_horizon(question.horizons)
     leading = rows[(rows["outcome"] == outcome.name) & (rows["horizon"] == horizon)]
     order = (outcome.sign * leading["rise"]).fillna(leading["p_worse"]).fillna(-np.inf)
