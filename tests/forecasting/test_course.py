@@ -123,6 +123,12 @@ def test_nobody_is_forecast_worse_on_than_off(model, cohort):
     assert (means[Medication.ON] <= means[Medication.OFF] + 1e-9).all()
 
 
+def test_a_patient_who_happened_to_score_worse_on_is_not_forecast_better_off(model):
+    visits = pd.DataFrame({"patient_id": "a", "visit_month": [0, 6, 12, 18], "updrs_3": [20, 45, 20, 45]})
+    visits["state"] = ["off", "on"] * 2
+    assert motor(model, visits, state="off")["mean"].item() >= motor(model, visits)["mean"].item() - 1
+
+
 def test_both_examinations_of_a_pair_inform_every_forecast(model):
     higher = PATIENTS.assign(updrs_3=PATIENTS["updrs_3"].replace(20, 38))
     for state in (None, "on", "off"):

@@ -88,9 +88,13 @@ class Conversion(NamedTuple):
         """(states, origins, scored)."""
         shift = self.expected - self.as_model - (1 - self.kept) * (root(point) - self.as_model)
         shift = np.maximum(shift, 1 - root(point))
-        points = (point + shift * (2 * root(point) + shift)).clip(min=0)
-        points[ON] = points[[ON, OFF]].min(axis=0)  # medication makes nobody worse
-        return points
+        return _no_worse_on((point + shift * (2 * root(point) + shift)).clip(min=0), axis=0)
+
+
+def _no_worse_on(scores: Floats, axis: int = 1) -> Floats:
+    """Medication makes nobody worse, whatever a few noisy examinations suggest. `axis` holds the states."""
+    unrecorded, on, off = np.moveaxis(scores, axis, 0)
+    return np.stack([unrecorded, np.minimum(on, off), off], axis)
 
 
 def conversion_of(course: Params, past: History, months_ahead: Floats) -> Conversion:
@@ -98,8 +102,8 @@ def conversion_of(course: Params, past: History, months_ahead: Floats) -> Conver
     conversion = Conversion(expected, expected[ANY].copy(), expected.copy())
     chances = _next_state(course, past, months_ahead)
     for column in (column for column, outcome in enumerate(past.outcomes.scored) if outcome.medicated):
-        unpaired = expected_score(*_outlook(course, column, past, months_ahead, paired=False))
-        paired = expected_score(*_outlook(course, column, past, months_ahead, paired=True))
+        unpaired = _no_worse_on(expected_score(*_outlook(course, column, past, months_ahead, paired=False)))
+        paired = _no_worse_on(expected_score(*_outlook(course, column, past, months_ahead, paired=True)))
         # Typical figures speak only where a state is asked for.
         paired[:, ANY] = (chances * (paired if course["learnt"] else unpaired)).sum(axis=1)
         conversion.expected[..., column] = root(paired.T)
@@ -136,10 +140,9 @@ def underlying_levels(course: Params, past: History, states: Ints) -> Level:
     fields, rows = np.empty((len(Level._fields), *states.shape)), np.arange(len(past))
     for column, outcome in enumerate(past.outcomes.scored):
         mean, variance = _outlook(course, column, past, np.zeros(len(past)), paired=True)
-        mean[:, ON] = mean[:, [ON, OFF]].min(axis=1)
         state = states[:, column] if outcome.medicated else np.full(len(past), OFF)
         noise = within_columns(_process(course, column).covariance)[state, NOISE, NOISE]
-        fields[..., column] = mean[rows, state], np.sqrt(variance[rows, state] - noise), noise
+        fields[..., column] = _no_worse_on(mean)[rows, state], np.sqrt(variance[rows, state] - noise), noise
     return Level(*np.where(np.isnan(past.last_scores()), np.nan, fields))
 
 
