@@ -51,7 +51,7 @@ def fit_course(train: Cohort, pairs: Pairs, rng: Generator) -> Params:
     visits = train.select(rng.random(len(train.patients)) < MOST_VISITS / len(train.visits)).visits
     time_scale = time_scale_of(visits)
     tasks = [
-        (for_filter(visits, _by_state(visits, column), time_scale), linked.prior(typical))
+        (for_filter(visits, _by_state(visits, column, paired=True), time_scale), linked.prior(typical))
         for column, typical in enumerate(typical_scores(train))
     ]
     inputs = medication_inputs(MEMORY_MONTHS, pairs.past, pairs.months_ahead)
@@ -101,6 +101,7 @@ def conversion_of(course: Params, past: History, months_ahead: Floats) -> Conver
     expected = np.ones((len(STATES), len(past), len(past.outcomes.scored)))
     conversion = Conversion(expected, expected[ANY].copy(), expected.copy())
     chances = _next_state(course, past, months_ahead)
+    kept = _departure_kept(course, past, chances)
     for column in (column for column, outcome in enumerate(past.outcomes.scored) if outcome.medicated):
         unpaired = _no_worse_on(expected_score(*_outlook(course, column, past, months_ahead, paired=False)))
         paired = _no_worse_on(expected_score(*_outlook(course, column, past, months_ahead, paired=True)))
@@ -108,7 +109,7 @@ def conversion_of(course: Params, past: History, months_ahead: Floats) -> Conver
         paired[:, ANY] = (chances * (paired if course["learnt"] else unpaired)).sum(axis=1)
         conversion.expected[..., column] = root(paired.T)
         conversion.as_model[:, column] = root((chances * unpaired).sum(axis=1))
-        conversion.kept[..., column] = _departure_kept(course, past, chances)
+        conversion.kept[..., column] = kept
     return conversion
 
 
@@ -164,7 +165,7 @@ def _filter(process: Process, column: int, time_scale: float, paired: bool, visi
     return beliefs(process, visits, linked.design(visits.elapsed))
 
 
-def _by_state(visits: Visits, column: int, paired: bool = True) -> Floats:
+def _by_state(visits: Visits, column: int, paired: bool) -> Floats:
     """(visits, states). A score that medication does not change counts as OFF."""
     if paired and visits.outcomes.scored[column].medicated:
         return np.column_stack([visits.scores_in(state)[:, column] for state in STATES])

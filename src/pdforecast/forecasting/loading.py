@@ -33,6 +33,11 @@ def load(path: Destination) -> Forecaster:
     return forecaster
 
 
+def as_forecaster(model: Forecaster | Destination) -> tuple[Forecaster, Path | None]:
+    """The model itself or the one in that file, and the file."""
+    return (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
+
+
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 

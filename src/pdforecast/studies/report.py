@@ -67,6 +67,13 @@ class Report(ABC):
         return self.page()._repr_html_()
 
 
+class ModelReport(Report):
+    """Of a study that also read a model, perhaps from its `model_file`."""
+
+    def inputs(self: Any) -> tuple[Path, ...]:
+        return (*self.cohort.files, *filter(None, [self.model_file]))
+
+
 def check_destination(folder: Destination, charts: str | None = None, force: bool = False) -> None:
     """Before long work, refuse a folder or chart format that `Report.save` would refuse after it."""
     check_chart_format(charts)

@@ -6,18 +6,18 @@ from pathlib import Path
 import pandas as pd
 
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.loading import load
+from pdforecast.forecasting.loading import as_forecaster
 from pdforecast.options import SEED
 from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
 from pdforecast.readers import CohortSource
 from pdforecast.studies.explanation.options import ExplanationOptions
 from pdforecast.studies.explanation.study import Explanation, explain_model
-from pdforecast.studies.report import Report
+from pdforecast.studies.report import ModelReport
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExplanationReport(Report, Explanation):
+class ExplanationReport(ModelReport, Explanation):
     """What a model's forecasts rest on."""
 
     model_file: Path | None = None
@@ -35,9 +35,6 @@ class ExplanationReport(Report, Explanation):
 
         return explanation_page(self)
 
-    def inputs(self) -> tuple[Path, ...]:
-        return (*self.cohort.files, *filter(None, [self.model_file]))
-
 
 def explain(
     model: Forecaster | Destination,
@@ -53,7 +50,7 @@ def explain(
     `importance` by group of inputs and, if the model has a KAN, its curves in `kan`. The page names nobody
     but `patient`. `seed` decides who is explained when there are over 1,000 patients.
     """
-    forecaster, file = (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
+    forecaster, file = as_forecaster(model)
     options = ExplanationOptions(None if patient is None else str(patient), horizon, seed)
     result = explain_model(forecaster, forecaster.read(data), options)
     return replace(ExplanationReport.of(result), model_file=file)

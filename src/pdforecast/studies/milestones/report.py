@@ -6,18 +6,18 @@ from pathlib import Path
 import pandas as pd
 
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.loading import load
+from pdforecast.forecasting.loading import as_forecaster
 from pdforecast.options import takes_model
 from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
 from pdforecast.readers import CohortSource
 from pdforecast.studies.milestones.options import MilestoneOptions
 from pdforecast.studies.milestones.study import MilestoneForecast, forecast_milestones
-from pdforecast.studies.report import Report
+from pdforecast.studies.report import ModelReport
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MilestoneReport(Report, MilestoneForecast):
+class MilestoneReport(ModelReport, MilestoneForecast):
     """Each patient's chance of reaching each milestone by each time."""
 
     model_file: Path | None = None
@@ -39,9 +39,6 @@ class MilestoneReport(Report, MilestoneForecast):
         ]
         return [summary_table(self), self.verdict, *(cautions if noted else [])]
 
-    def inputs(self) -> tuple[Path, ...]:
-        return (*self.cohort.files, *filter(None, [self.model_file]))
-
 
 @takes_model(MilestoneOptions)
 def milestones(model: Forecaster | Destination, data: CohortSource, options: MilestoneOptions) -> MilestoneReport:
@@ -50,5 +47,5 @@ def milestones(model: Forecaster | Destination, data: CohortSource, options: Mil
     A milestone is a level ("updrs_2>=13") or a rise from the origin ("updrs_3+5"). "confirmed" after either asks for
     the next examination too, and "or" joins several. The result has `verdict`, `chances`, `curves` and `save`.
     """
-    forecaster, file = (model, None) if isinstance(model, Forecaster) else (load(model), Path(model))
+    forecaster, file = as_forecaster(model)
     return replace(MilestoneReport.of(forecast_milestones(forecaster, forecaster.read(data), options)), model_file=file)

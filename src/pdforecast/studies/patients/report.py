@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.forecasting.loading import load
+from pdforecast.forecasting.loading import as_forecaster
 from pdforecast.forecasting.options import HORIZONS, LAST, LEVEL, Question
 from pdforecast.output.kinds import Destination
 from pdforecast.pages.page import Page
@@ -23,6 +23,6 @@ def patient_report(
     """The forecasts of `Forecaster.forecast` as a page that opens on `patient`. The result has `save`."""
     from pdforecast.studies.patients.page import patient_page
 
-    forecaster = model if isinstance(model, Forecaster) else load(model)
+    forecaster, _ = as_forecaster(model)
     question = Question(horizons, level, state, thresholds, origin)
     return patient_page(forecaster, forecaster.read(data), question, patient)
