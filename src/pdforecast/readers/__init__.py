@@ -13,7 +13,7 @@ import pandas as pd
 
 from pdforecast.data.cohort import DIAGNOSIS, KNOWN_COVARIATES, Cohort
 from pdforecast.data.outcomes import Outcomes
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.account import make_account
 from pdforecast.readers.assays import find_assays
 from pdforecast.readers.assays.gathering import open_assays, open_tables, read_found, read_given
@@ -69,9 +69,11 @@ def _require_outcomes(cohort: Cohort) -> None:
     for outcome in cohort.outcomes:
         if np.isnan(cohort.visits.score(outcome)).all():
             name = (outcome.parts or [outcome.name])[0]
+            unused = [column for column in cohort.account["column"].unique() if column]
+            advice = f"Check its name, or say which column it is with --columns {name}=NAME."
             raise InputError(
-                f"--outcome has {outcome.name}, but no visit has that score. Check its name, or say which column "
-                f"it is with --columns {name}=NAME."
+                f"--outcome has {outcome.name}, but no visit has that score.",
+                Remedy(advice, [Ask("columns", unused, [name])]),
             )
 
 
@@ -165,4 +167,5 @@ def _check_mapping(reading: Reading) -> None:
             and not any(sheet.find(name) == role or sdtm.holds(sheet) for sheet in reading.sheets)
         ):
             sheet = max(reading.sheets, key=lambda sheet: len(sheet.claims))
-            raise InputError(f"--columns has {role}={name}, but {sheet.name} has only {sheet.outline}. Check the name.")
+            remedy = Remedy("Check the name.", [sheet.ask_for([role])])
+            raise InputError(f"--columns has {role}={name}, but {sheet.name} has only {sheet.outline}.", remedy)

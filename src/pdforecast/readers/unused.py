@@ -9,10 +9,10 @@ import pandas as pd
 from pdforecast.arrays import Floats
 from pdforecast.data.scales import KNOWN, MOTOR, PARTS
 from pdforecast.data.visits import Visits
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.clinical.exams import Clinical
 from pdforecast.readers.clinical.identities import patient_ids
-from pdforecast.readers.columns import PATIENT, SCORES, SITE, TIMES, role_of
+from pdforecast.readers.columns import DATE, PATIENT, SCORES, SITE, TIMES, role_of
 from pdforecast.readers.formats.plain import VISITS
 from pdforecast.readers.items import HIGHEST_RATING, MOTOR_ON, SECTIONS
 from pdforecast.readers.names import some, words
@@ -55,11 +55,7 @@ def check_unused(clinical: Clinical, reading: Reading, ids: pd.Index, visits: Vi
     for sheet in reading.unused():
         is_tab = sheet.path in paths and bool(sheet.tab)
         if (is_tab or any_file) and _looks_like_visits(sheet, reading, ids if is_tab else None):
-            raise InputError(
-                f"{sheet.name} looks like scores, but was not read. Its columns are {sheet.outline}. Name them as "
-                f"in {tables[0].sheet.name}, say which is which with --columns patient_id=NAME,visit_date=NAME,"
-                f"updrs_3=NAME, or leave it out with --ignore {_quoted(sheet.tab if is_tab else sheet.name)}."
-            )
+            raise _unread_sheet(sheet, sheet.tab if is_tab else sheet.name, tables[0].sheet)
 
 
 def _suspects(table: Table, tables: list[Table]) -> Iterator[str]:
@@ -153,14 +149,27 @@ def _are_dates(texts: pd.Index) -> bool:
     return bool(2 * sum(dated) > len(dated))
 
 
+def _unread_sheet(sheet: Sheet, name: str, read: Sheet) -> InputError:
+    advice = (
+        f"Its columns are {sheet.outline}. Name them as in {read.name}, say which is which with --columns "
+        f"patient_id=NAME,visit_date=NAME,updrs_3=NAME, or leave it out with --ignore {_quoted(name)}."
+    )
+    asks = [sheet.ask_for([role for role in (PATIENT, DATE, *PARTS) if role not in sheet]), Ask("ignore", [name])]
+    return InputError(f"{sheet.name} looks like scores, but was not read.", Remedy(advice, asks))
+
+
 def _unread_columns(sheet: Sheet, columns: list[str]) -> InputError:
     headings = [sheet.heading(column) for column in columns]
     part = _part_named(headings[0]) or next((part for part in PARTS if part not in sheet), MOTOR)
     others = f", and so do {some(headings[1:])}" if headings[1:] else ""
+    advice = (
+        f"Its columns are {sheet.outline}. Say what it holds, as in --columns {_quoted(f'{part}={headings[0]}')}, "
+        f"or leave it out with --ignore {_quoted(','.join(headings))}."
+    )
+    roles = list(dict.fromkeys([part, *(each for each in PARTS if each not in sheet)]))
     return InputError(
-        f"{sheet.name} has a column {headings[0]!r} that looks like scores but was not read{others}. Its columns are "
-        f"{sheet.outline}. Say what it holds, as in --columns {_quoted(f'{part}={headings[0]}')}, or leave it out "
-        f"with --ignore {_quoted(','.join(headings))}."
+        f"{sheet.name} has a column {headings[0]!r} that looks like scores but was not read{others}.",
+        Remedy(advice, [Ask("columns", headings, roles), Ask("ignore", headings)]),
     )
 
 

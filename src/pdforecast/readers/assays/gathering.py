@@ -2,12 +2,13 @@
 
 from pdforecast.data.assays import Assays
 from pdforecast.data.cohort import Cohort
-from pdforecast.errors import Contradiction, InputError
+from pdforecast.errors import Ask, Contradiction, InputError, Remedy
 from pdforecast.readers.assays import KAGGLE, TELLING_NAME, find_assays, read_sheet
 from pdforecast.readers.assays.joining import Disagreement, join_assays
 from pdforecast.readers.assays.samples import Samples
 from pdforecast.readers.formats.plain import ASSAYS
 from pdforecast.readers.reading import UNREADABLE, Reading, TableSource
+from pdforecast.readers.remedies import NO_ASSAYS
 from pdforecast.readers.tables.headers import familiarity
 from pdforecast.readers.tables.sheet import Sheet
 
@@ -56,7 +57,9 @@ def read_found(sheets: list[Sheet], samples: Samples, reading: Reading, editable
             read[sheet] = read_sheet(sheet, samples, reading)
         except InputError as error:
             if sheet.is_named(ASSAYS, *KAGGLE) or (editable and isinstance(error, Contradiction)):
-                raise InputError(f"{error} To go on without the assays, give --assays none.") from error
+                advice = f"{error.remedy.text} To go on without the assays, give --assays none.".lstrip()
+                asks = [*(ask for ask in error.remedy.asks if ask != NO_ASSAYS), NO_ASSAYS]
+                raise InputError(error.problem, Remedy(advice, asks)) from error
             reading.leave_out(sheet, f"{LEFT_OUT}{error}")
     while True:
         try:
@@ -74,4 +77,5 @@ def require_all_assays(cohort: Cohort) -> None:
         unopened = line.reason.startswith(UNREADABLE) and TELLING_NAME.search(line.file.lower())
         if unopened or line.reason.startswith(LEFT_OUT):
             problem = line.reason.partition(UNREADABLE)[2]
-            raise InputError(f'{problem} To go on without it, give --ignore "{line.file}".')
+            advice = f'To go on without it, give --ignore "{line.file}".'
+            raise InputError(problem, Remedy(advice, [Ask("ignore", [line.file])]))

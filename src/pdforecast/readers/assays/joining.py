@@ -7,7 +7,7 @@ from pdforecast.arrays import Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.batches import BATCH_COLUMNS, Batches
 from pdforecast.data.visits import sort_key
-from pdforecast.errors import Contradiction
+from pdforecast.errors import Ask, Contradiction, Remedy
 from pdforecast.readers.assays.matrix import empty_matrix, merge_analytes
 from pdforecast.readers.tables.sheet import Sheet
 
@@ -36,7 +36,8 @@ def join_assays(files: dict[Sheet, Assays], ids: pd.Index) -> Assays:
             error = Disagreement(
                 f"{sheet.name} gives {assays.analytes.index[column]} as {assays.values[row, column]:g} "
                 f"for patient {ids[assays.patient[row]]!r} at month {assays.month[row]:g}, but another of "
-                f"{names} gives {earlier[row, column]:g}. Choose the files with --assays or --ignore."
+                f"{names} gives {earlier[row, column]:g}.",
+                Remedy("Choose the files with --assays or --ignore.", [Ask("ignore", [each.name for each in files])]),
             )
             error.sheet = sheet
             raise error

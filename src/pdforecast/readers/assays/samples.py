@@ -8,13 +8,14 @@ import pandas as pd
 
 from pdforecast.arrays import Bools
 from pdforecast.data.batches import BATCH_COLUMNS
-from pdforecast.errors import Contradiction, InputError
+from pdforecast.errors import Ask, Contradiction, InputError, Remedy
 from pdforecast.readers.clinical.exams import settle_nameless
 from pdforecast.readers.clinical.identities import label_series
 from pdforecast.readers.clinical.timing import Calendar, elapsed_column
 from pdforecast.readers.columns import DATE, EVENT, PATIENT, SCORES, TIMES
 from pdforecast.readers.names import key, snake
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.remedies import NO_ASSAYS
 from pdforecast.readers.tables.cells import relabel
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
@@ -84,8 +85,12 @@ class Samples:
         """Look samples up in the sample sheet, by name or else by name without its folder and extension."""
         if not self._sample_sheets:
             raise InputError(
-                f"{sheet.name} does not say whose samples it holds. Give --sample-sheet, a table of sample, "
-                "patient_id and visit_month or visit_date, or leave the assays out with --assays none."
+                f"{sheet.name} does not say whose samples it holds.",
+                Remedy(
+                    "Give --sample-sheet, a table of sample, patient_id and visit_month or visit_date, or leave the "
+                    "assays out with --assays none.",
+                    [Ask("sample_sheet"), NO_ASSAYS],
+                ),
             )
         listed = self._listed
         exact = listed.index.get_indexer(names)

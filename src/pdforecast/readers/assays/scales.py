@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.data.assays import LINEAR
-from pdforecast.errors import Contradiction
+from pdforecast.data.assays import LINEAR, LOG2
+from pdforecast.errors import Ask, Contradiction, Remedy
+from pdforecast.readers.remedies import AS_MISSING
 from pdforecast.readers.tables.table import Table
 
 HIGHEST_LOG2 = 64
@@ -33,8 +34,12 @@ def are_linear(table: Table, values: Floats, count: Callable[[Bools], Ints]) -> 
 
 def on_scale(table: Table, column: str, values: Floats, linear: Bools | bool) -> Floats:
     """On the linear scale zero means not detected, and nothing is less. No logarithm is large."""
-    problem = "but linear values are never negative. Correct it, list it in --missing or give --assay-scale log2."
-    table.refuse(linear & (values < 0), column, problem, Contradiction)
-    problem = "which is too large for log2 values. Correct it, list it in --missing or give --assay-scale linear."
-    table.refuse(np.logical_not(linear) & (np.abs(values) > HIGHEST_LOG2), column, problem, Contradiction)
+    negative, large = linear & (values < 0), np.logical_not(linear) & (np.abs(values) > HIGHEST_LOG2)
+    table.refuse(negative, column, "but linear values are never negative.", Contradiction, _or_scale(LOG2))
+    table.refuse(large, column, "which is too large for log2 values.", Contradiction, _or_scale(LINEAR))
     return np.where(linear & (values == 0), np.float32(np.nan), values)
+
+
+def _or_scale(scale: str) -> Remedy:
+    advice = f"Correct it, list it in --missing or give --assay-scale {scale}."
+    return Remedy(advice, [AS_MISSING, Ask("assay_scale", [scale])])

@@ -9,9 +9,10 @@ import pandas as pd
 from pdforecast.arrays import Floats
 from pdforecast.data.batches import BATCH_COLUMNS
 from pdforecast.data.cohort import SOURCE
-from pdforecast.errors import InputError
+from pdforecast.errors import InputError, Remedy
 from pdforecast.readers.clinical.identities import labels
 from pdforecast.readers.names import key
+from pdforecast.readers.remedies import AS_MISSING
 from pdforecast.readers.tables.cells import NEGATIVE_CODES, relabel
 from pdforecast.readers.tables.table import Table, number_with_unit
 
@@ -28,8 +29,8 @@ _RANGES = {
     "disease_duration": (-30, 80, "a diagnosis lies at most 80 years back or 30 ahead"),
     "sex": (0, 9, "a code for sex is 0 to 9"),
 }
-_REMEDY = "Correct it or list it in --missing."
-_CODED = f"which looks like a code for a missing value. {_REMEDY}"
+_REMEDY = Remedy("Correct it or list it in --missing.", [AS_MISSING])
+_CODED = "which looks like a code for a missing value."
 
 
 def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
@@ -43,10 +44,10 @@ def read_covariate(rows: Table, column: str) -> Floats | pd.Categorical:
     values = rows.measures(column, _number_named)
     if column in _RANGES:
         lowest, highest, rule = _RANGES[column]
-        rows.refuse((values < lowest) | (values > highest), column, f"but {rule}. {_REMEDY}")
-        rows.refuse((values == 0) & (column == "age"), column, _CODED)
+        rows.refuse((values < lowest) | (values > highest), column, f"but {rule}.", remedy=_REMEDY)
+        rows.refuse((values == 0) & (column == "age"), column, _CODED, remedy=_REMEDY)
     elif not (values[~(coded := np.isin(values, NEGATIVE_CODES))] < 0).any():
-        rows.refuse(coded, column, _CODED)
+        rows.refuse(coded, column, _CODED, remedy=_REMEDY)
     return values
 
 

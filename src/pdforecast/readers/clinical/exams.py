@@ -11,6 +11,7 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.batches import BATCH, PLATE
 from pdforecast.data.medication import Medication
 from pdforecast.data.scales import MOTOR, PARTS
+from pdforecast.errors import Remedy
 from pdforecast.readers.clinical.identities import labels, patient_ids
 from pdforecast.readers.clinical.timing import Schedule
 from pdforecast.readers.columns import EVENT, PATIENT, STATE
@@ -26,6 +27,7 @@ from pdforecast.readers.items import (
     subscore_sums,
 )
 from pdforecast.readers.names import key
+from pdforecast.readers.remedies import AS_MISSING, CORRECT_OR_BLANK, WITHOUT_COLUMN
 from pdforecast.readers.tables.cells import translate
 from pdforecast.readers.tables.table import Table
 
@@ -107,17 +109,16 @@ def read_item(table: Table, column: str, coded: bool) -> Floats:
     values = table.measures(column, rating_named, ordinary=HIGHEST_RATING)
     off_scale = (values < 0) | (values > HIGHEST_RATING)
     if not coded:
-        problem = "but an item is rated 0 to 4. Correct it or, if it is a code, list it in --missing."
-        table.refuse(off_scale & (values != UNABLE_TO_RATE), column, problem)
+        remedy = Remedy("Correct it or, if it is a code, list it in --missing.", [AS_MISSING])
+        table.refuse(off_scale & (values != UNABLE_TO_RATE), column, "but an item is rated 0 to 4.", remedy=remedy)
     return np.where(off_scale, np.inf, values)
 
 
 def read_total(table: Table, column: str, maximum: int, spoilt: Bools | bool = False) -> Floats:
     """Stated totals, but for the `spoilt` ones, into which a code may have been added."""
     values = np.where(spoilt, np.nan, table.measures(column, ordinary=min(maximum, SECTIONS[PARTS[0]].maximum)))
-    remedy = "Correct it, leave it blank or list it in --missing."
-    table.refuse(values > maximum, column, f"but the maximum is {maximum}. {remedy}")
-    table.refuse(values < 0, column, f"but the minimum is 0. {remedy}")
+    table.refuse(values > maximum, column, f"but the maximum is {maximum}.", remedy=CORRECT_OR_BLANK)
+    table.refuse(values < 0, column, "but the minimum is 0.", remedy=CORRECT_OR_BLANK)
     return values + 0.0  # never minus zero
 
 
@@ -128,8 +129,8 @@ def state_named(text: str) -> int:
 
 def read_states(table: Table) -> Ints:
     states = translate(table.recorded(STATE), state_named, Medication.UNKNOWN)
-    problem = "but a state is on, off, untreated or blank. Correct it, or ignore the column with --columns state=."
-    table.refuse(states < 0, STATE, problem)
+    remedy = Remedy("Correct it, or ignore the column with --columns state=.", [AS_MISSING, WITHOUT_COLUMN])
+    table.refuse(states < 0, STATE, "but a state is on, off, untreated or blank.", remedy=remedy)
     return or_untreated(states, table)
 
 

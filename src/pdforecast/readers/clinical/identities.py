@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.data.scales import PARTS
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.columns import PATIENT, SITE
 from pdforecast.readers.events import visits_named_in
 from pdforecast.readers.items import MOTOR_ON
 from pdforecast.readers.names import snake, some
-from pdforecast.readers.options import SEPARATE
+from pdforecast.readers.options import SAME, SEPARATE
 from pdforecast.readers.tables.cells import relabel
 from pdforecast.readers.tables.table import Table
 
-_CHOICE = "Give --shared-ids same if they are the same people, or --shared-ids separate if they are not."
+_CHOICE = Remedy(
+    "Give --shared-ids same if they are the same people, or --shared-ids separate if they are not.",
+    [Ask("shared_ids", [SAME, SEPARATE])],
+)
 
 
 def patient_ids(table: Table) -> pd.Categorical:
@@ -69,7 +72,7 @@ def check_shared_ids(exams: Sequence[tuple[Table, pd.DataFrame]]) -> None:
             continue
         if shared := sorted(set(one["patient"]) & set(other["patient"])):
             raise InputError(
-                f"{first.sheet.name} and {second.sheet.name} both have scores for the ids {some(shared)}. {_CHOICE}"
+                f"{first.sheet.name} and {second.sheet.name} both have scores for the ids {some(shared)}.", _CHOICE
             )
 
 
@@ -101,5 +104,6 @@ def _check_sites(table: Table, frame: pd.DataFrame) -> None:
         sites = " and ".join(table.text(SITE)[positions])
         raise InputError(
             f"{table.place(positions[0])} and row {table.rows[positions[1]]} have the id {stays.index[second][0]!r} "
-            f"at sites {sites} over the same time. {_CHOICE}"
+            f"at sites {sites} over the same time.",
+            _CHOICE,
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
-from pdforecast.errors import Contradiction
+from pdforecast.errors import Ask, Contradiction, Remedy
 from pdforecast.readers.clinical.identities import loosely, patient_ids
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT
 from pdforecast.readers.events import month_named, number_named
@@ -46,8 +46,10 @@ def stated_months(table: Table) -> Floats:
         table.refuse(years > 1800, "visit_year", "a year of the calendar. Give the whole date as visit_date.")
     unit = ELAPSED[column]
     months = unit * table.numbers(column, lambda text: None if (month := month_named(text)) is None else month / unit)
-    problem = f"which is over {FURTHEST_MONTH // 12} years. Count from baseline, or name it visit_day or visit_date."
-    table.refuse(np.abs(months) > FURTHEST_MONTH, column, problem)
+    remedy = Remedy(
+        "Count from baseline, or name it visit_day or visit_date.", [table.sheet.ask_for(["visit_day", DATE])]
+    )
+    table.refuse(np.abs(months) > FURTHEST_MONTH, column, f"which is over {FURTHEST_MONTH // 12} years.", remedy=remedy)
     if table.cells[column].dtype == np.float32:
         months = months.round(4)
     return (months if unit == 1 else months.round(2)) + 0.0  # never minus zero
@@ -99,10 +101,16 @@ def _check_dates_against_events(exams: Sequence[tuple[Table, pd.DataFrame]]) -> 
             problem = (
                 f"but its date, {spell_date(rows['date'][row])}, is {abs(gap[row]):.0f} months "
                 f"{'before' if gap[row] < 0 else 'after'} that of {other.text(_plan_column(other))[other_at]!r} in "
-                f"{other.place(other_at)}. Correct a date or an event or, to go "
-                "by one of the two columns alone, name the other in --ignore."
+                f"{other.place(other_at)}."
             )
-            table.refuse(np.arange(len(table)) == at, _plan_column(table), problem)
+            table.refuse(np.arange(len(table)) == at, _plan_column(table), problem, remedy=_dates_or_events(table))
+
+
+def _dates_or_events(table: Table) -> Remedy:
+    return Remedy(
+        "Correct a date or an event or, to go by one of the two columns alone, name the other in --ignore.",
+        [Ask("ignore", [table.sheet.heading(column) for column in (_plan_column(table), DATE)])],
+    )
 
 
 def _plan_column(table: Table) -> str:
@@ -120,14 +128,20 @@ def _months_beside_dates(table: Table) -> Floats:
 def settle_untimed(table: Table, untimed: Bools, filled: Bools) -> None:
     """Drop rows without a time if nothing is lost with them, and otherwise stop."""
     column = elapsed_column(table) or (DATE if DATE in table or EVENT not in table else EVENT)
-    remedy = "Fill it in or delete the row."
-    if column == EVENT:
-        remedy = (
+    if column == EVENT and (untimed & filled).any():
+        remedy = Remedy(
             "Add a visit_date column, give each event's month with --events NAME=MONTH,... or, if it counts "
-            "months, say --columns visit_month=NAME."
+            "months, say --columns visit_month=NAME.",
+            [ask_months(table, untimed & filled), table.sheet.ask_for([DATE, MONTH])],
         )
-    table.refuse(untimed & filled, column, f"so the row has no time. {remedy}")
+        table.refuse(untimed & filled, column, "so the row has no time.", remedy=remedy)
+    table.refuse(untimed & filled, column, "so the row has no time. Fill it in or delete the row.")
     table.drop(untimed, UNTIMED)
+
+
+def ask_months(table: Table, untimed: Bools) -> Ask:
+    """For the events of those rows."""
+    return Ask("events", keys=table.text(EVENT)[untimed & table.kept].dropna().unique().tolist())
 
 
 @dataclass(frozen=True, eq=False)

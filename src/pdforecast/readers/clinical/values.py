@@ -7,8 +7,10 @@ import numpy as np
 from pdforecast.arrays import Floats
 from pdforecast.data.cohort import DBS, LEDD, YES_OR_NO
 from pdforecast.data.scales import HOEHN_YAHR, KNOWN
+from pdforecast.errors import Remedy
 from pdforecast.readers.columns import role_of
 from pdforecast.readers.names import key
+from pdforecast.readers.remedies import AS_MISSING, WITHOUT_COLUMN
 from pdforecast.readers.tables.table import Table, number_with_unit
 
 _HIGHEST_LEDD = 9_000  # mg a day: several times the highest real dose, and below the code 9999
@@ -30,14 +32,16 @@ def read_values(rows: Table, column: str, name: str, limits: tuple[float, float]
     role = (role_of(name) or ("",))[0].removesuffix("_on")
     words = {HOEHN_YAHR: _stage_named, DBS: _implanted, LEDD: _dose_named}.get(role)
     words = words or (_yes_or_no if limits == (0, 1) else _amount_named)
-    remedy = "Correct it, list it in --missing, or leave the column out with --ignore."
-    rows.refuse(rows.try_numbers(column, words)[1], column, f"which is not a number that {name} can be. {remedy}")
+    remedy = Remedy(
+        "Correct it, list it in --missing, or leave the column out with --ignore.", [AS_MISSING, WITHOUT_COLUMN]
+    )
+    rows.refuse(rows.try_numbers(column, words)[1], column, f"which is not a number that {name} can be.", remedy=remedy)
     values = rows.measures(column, words, ordinary=min(highest, 98))
     if role in (DBS, LEDD):  # elsewhere the word stands for a missing value
         values = np.where(rows.matches(column, "^none$"), 0, values)
     outside = (values < lowest) | (values > highest)
     if not (coded and known_range(role) == limits):
-        rows.refuse(outside, column, f"but {name} runs from {lowest:g} to {highest:g}. {remedy}")
+        rows.refuse(outside, column, f"but {name} runs from {lowest:g} to {highest:g}.", remedy=remedy)
     return np.where(outside, np.nan, values) + 0.0  # never minus zero
 
 

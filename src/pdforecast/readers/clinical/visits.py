@@ -9,7 +9,7 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.medication import Medication
 from pdforecast.data.scales import MOTOR, PARTS
 from pdforecast.data.visits import DATE, Visits
-from pdforecast.errors import InputError
+from pdforecast.errors import Cell, InputError
 from pdforecast.readers.clinical.exams import REPEAT, Clinical
 from pdforecast.readers.clinical.identities import loosely
 from pdforecast.readers.columns import PATIENT, STATE
@@ -91,6 +91,10 @@ def place_of(exams: pd.DataFrame, row: int, clinical: Clinical) -> str:
     return clinical.exams[exams["table"].iloc[row]][0].place(exams["position"].iloc[row])
 
 
+def _row_of(exams: pd.DataFrame, row: int, clinical: Clinical) -> object:
+    return clinical.exams[exams["table"].iloc[row]][0].rows[exams["position"].iloc[row]]
+
+
 def _check_spelling(ids: pd.Index, exams: pd.DataFrame, clinical: Clinical) -> None:
     folded = loosely(ids)
     if folded.has_duplicates:
@@ -111,10 +115,12 @@ def _check_agreement(exams: pd.DataFrame, merge: _Merge, ids: pd.Index, clinical
         name = _FIELDS[_MAIN if field == _ON else field]
         places = dict.fromkeys(place_of(exams, each, clinical) for each in (rival[row, field], row))
         remedy = ", or mark the states as on and off" if name == MOTOR else ""
+        clash = f"both {chosen[row, field]:g} and {values[row, field]:g}"
+        problem = f"is {clash} at one visit. Delete or correct one{remedy}."
         raise InputError(
             f"{' and '.join(places)}: patient {ids[exams['patient'].iloc[row]]!r} at month "
-            f"{exams['month'].iloc[row]:g} has {name} of both {chosen[row, field]:g} and "
-            f"{values[row, field]:g}. Delete or correct one{remedy}."
+            f"{exams['month'].iloc[row]:g} has {name} of {clash}. Delete or correct one{remedy}.",
+            cells=[Cell(_row_of(exams, each, clinical), name, problem) for each in (rival[row, field], row)],
         )
 
 

@@ -1,6 +1,7 @@
 """The QS domain of CDISC SDTM: a row for each answer, shared with other questionnaires."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.dates import DAYS_IN_MONTH
 from pdforecast.data.medication import Medication
 from pdforecast.data.scales import HOEHN_YAHR, MOTOR, PARTS
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.clinical.exams import (
     Clinical,
     derived,
@@ -20,7 +21,7 @@ from pdforecast.readers.clinical.exams import (
     state_named,
 )
 from pdforecast.readers.clinical.identities import patient_ids
-from pdforecast.readers.clinical.timing import count_from_first_date, planned_months
+from pdforecast.readers.clinical.timing import ask_months, count_from_first_date, planned_months
 from pdforecast.readers.clinical.values import known_range, read_values
 from pdforecast.readers.columns import DATE, EVENT, PATIENT
 from pdforecast.readers.events import month_named
@@ -50,14 +51,20 @@ def read(sheets: list[Sheet], reading: Reading) -> Clinical:
     if not exams:
         raise InputError(
             f"{sheets[0].name} has no MDS-UPDRS answers, whose QSTESTCD runs from UPD2101 to UPD2406. "
-            "The older UPDRS is another scale. If a sponsor's code holds a total, say so with "
-            "--columns updrs_3=CODE."
+            "The older UPDRS is another scale.",
+            Remedy(
+                "If a sponsor's code holds a total, say so with --columns updrs_3=CODE.", [_ask_codes(tables[0], PARTS)]
+            ),
         )
     count_from_first_date(exams)
     for table, frame in exams:
         table.drop(frame["month"].isna().to_numpy(), "no date and no study day")
         frame["date"] = frame["date"].where(frame["date"] > _NO_CALENDAR / 2)
     return Clinical(exams)
+
+
+def _ask_codes(table: Table, roles: Sequence[str]) -> Ask:
+    return Ask("columns", table.text(_CODE).categories.tolist(), roles)
 
 
 def _wanted_codes(table: Table) -> pd.Categorical:
@@ -69,7 +76,8 @@ def _wanted_codes(table: Table) -> pd.Categorical:
     codes = relabel(table.keys(_CODE), wanted.get)
     if codes.notna().any() and (unfound := set(totals.values()) - set(codes.categories)):
         name = min(unfound)
-        raise InputError(f"{table.sheet.name} has no QSTESTCD {table.options.columns[name]!r}. Check --columns {name}.")
+        remedy = Remedy(f"Check --columns {name}.", [_ask_codes(table, [name])])
+        raise InputError(f"{table.sheet.name} has no QSTESTCD {table.options.columns[name]!r}.", remedy)
     table.drop(codes.isna(), "not a scored item of the MDS-UPDRS")
     table.drop(table.matches("qsstat", "notdone"), "not done")
     return codes
@@ -97,7 +105,8 @@ def _score_exams(exams: Table, answers: pd.DataFrame) -> pd.DataFrame:
     state = np.where(untreated, Medication.UNTREATED, np.nan_to_num(state)).astype(np.int8)
     months = planned_months(exams, month_named)
     if np.isnan(date).all():
-        exams.refuse(np.isnan(months), EVENT, "and there is no date. Give its month with --events NAME=MONTH,...")
+        remedy = Remedy("Give its month with --events NAME=MONTH,...", [ask_months(exams, np.isnan(months))])
+        exams.refuse(np.isnan(months), EVENT, "and there is no date.", remedy=remedy)
     measures = {derived(name): ratings[name] for name in _measures(exams) if name in ratings}
     return examinations(exams, ratings, months, date, state).assign(**measures)
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import COVARIATE_PREFIX, KNOWN_COVARIATES
-from pdforecast.data.scales import MOTOR
-from pdforecast.errors import InputError
+from pdforecast.data.scales import MOTOR, PARTS
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.clinical.baseline import find_column
 from pdforecast.readers.clinical.exams import (
     Clinical,
@@ -36,7 +36,7 @@ from pdforecast.readers.tables.cells import parse_text
 from pdforecast.readers.tables.sheet import Sheet
 from pdforecast.readers.tables.table import Table
 
-_ANY_PART = "the total, or all the items, of any MDS-UPDRS part (for another scale, give --outcome)"
+_ANY_PART = "the total, or all the items, of any MDS-UPDRS part"
 _PERSON = re.compile(r"mrn|(patient|full)?name|(hospital|nhs|medicalrecord)(id|no|number)")
 
 
@@ -67,8 +67,9 @@ def read_tables(sheets: list[Sheet], reading: Reading) -> Clinical:
 
 def check_one_file(sheets: list[Sheet], what: str = "the visits") -> None:
     if len({sheet.path for sheet in sheets}) > 1:
-        names = some([sheet.name for sheet in sheets])
-        raise InputError(f"Several files could hold {what}: {names}. Keep one in the folder, or give it alone.")
+        names = [sheet.name for sheet in sheets]
+        remedy = Remedy("Keep one in the folder, or give it alone.", [Ask("ignore", names)])
+        raise InputError(f"Several files could hold {what}: {some(names)}.", remedy)
 
 
 def check_one_file_per_score(sheets: list[Sheet]) -> None:
@@ -85,7 +86,10 @@ def check_columns(sheet: Sheet) -> None:
     check_keys(sheet)
     if not sheet.has_outcome:
         others = sorted(name for name in sheet.outcomes if name not in SCORES)
-        sheet.require(others or [MOTOR], "that outcome" if others else _ANY_PART)
+        if others:
+            sheet.require(others, "that outcome")
+        parts = list(dict.fromkeys([MOTOR, *PARTS]))
+        sheet.require(parts, _ANY_PART, " For another scale, give --outcome.", Ask("outcome", sheet.header))
     if "updrs5" in sheet and "updrs6" in sheet:
         raise InputError(
             f"{sheet.name} has {sheet.heading('updrs5')}, so its columns are items of the older UPDRS and "
@@ -111,7 +115,8 @@ def _check_id_names_patients(table: Table) -> None:
         if rows.text(PATIENT).value_counts().max() == 1 and parse_text(rows.cells[column]).value_counts().max() > 1:
             raise InputError(
                 f"{table.sheet.name} has a new {table.sheet.heading(PATIENT)} in every row, but "
-                f"{table.sheet.heading(column)} repeats. Say which is the patient with --columns patient_id=NAME."
+                f"{table.sheet.heading(column)} repeats.",
+                Remedy("Say which is the patient with --columns patient_id=NAME.", [table.sheet.ask_for([PATIENT])]),
             )
 
 

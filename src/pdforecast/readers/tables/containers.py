@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pdforecast.errors import InputError
+from pdforecast.errors import InputError, Remedy
 from pdforecast.readers.limits import MOST_BYTES, check_size
 from pdforecast.readers.options import Options
+from pdforecast.readers.remedies import ENCODING
 from pdforecast.readers.tables.adat import open_adat
 from pdforecast.readers.tables.cells import spell
 from pdforecast.readers.tables.delimited import open_delimited
@@ -56,10 +57,10 @@ def explaining(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
-        raise InputError(
-            f"{name} cannot be read ({reason}). Check that it is whole and is what its extension says, "
-            "give its --encoding, or save it as CSV in UTF-8."
-        ) from error
+        advice = (
+            "Check that it is whole and is what its extension says, give its --encoding, or save it as CSV in UTF-8."
+        )
+        raise InputError(f"{name} cannot be read ({reason}).", Remedy(advice, [ENCODING])) from error
 
 
 def _suffix(path: Path) -> str:

@@ -16,11 +16,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from pdforecast.errors import InputError
+from pdforecast.errors import InputError, Remedy
 from pdforecast.output.tables import unguard_text
 from pdforecast.readers.columns import Mapped
 from pdforecast.readers.limits import MOST_ASSAY_ROWS, MOST_BYTES, check_size
 from pdforecast.readers.options import Options
+from pdforecast.readers.remedies import ENCODING
 from pdforecast.readers.tables.cells import relabel, spell
 from pdforecast.readers.tables.headers import HEADER_WITHIN, familiarity, find_header, whole_header
 from pdforecast.readers.tables.sheet import Sheet, empty_file
@@ -59,7 +60,9 @@ def encoding_of(sample: bytes, name: str, options: Options, among: Sequence[str]
     # All of the sample must decode, but only its start need look like language: figures and signs never do.
     if found := charset_normalizer.from_bytes(sample, steps=1, chunk_size=32, cp_isolation=list(among)):
         return min(found, key=lambda match: match.encoding != "utf_8").encoding  # hardly ever valid by chance
-    raise InputError(f"{name} is not readable text. Give its --encoding, or save it as CSV in UTF-8.")
+    raise InputError(
+        f"{name} is not readable text.", Remedy("Give its --encoding, or save it as CSV in UTF-8.", [ENCODING])
+    )
 
 
 def describe_encoding(encoding: str, options: Options) -> dict[str, str]:

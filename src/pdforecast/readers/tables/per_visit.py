@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdforecast.data.cohort import KNOWN_MEASURES
 from pdforecast.data.scales import KNOWN
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.columns import DATE, ELAPSED, EVENT, MONTH, PATIENT, SCORES, STATE, TIMES, Mapped, role_for
 from pdforecast.readers.events import month_named, visits_named_in
 from pdforecast.readers.names import key
@@ -133,7 +133,8 @@ def _months_named(sheet: str, visits: list[str], events: Mapping[str, float]) ->
     """Of all the visits, or of none."""
     given = {key(event): month for event, month in events.items()}
     if {"w1", "w2"} <= set(map(key, visits)) - given.keys():
-        raise InputError(f"In {sheet}, W1 and W2 may be waves or weeks. Give their months with --events W1=0,W2=12.")
+        remedy = Remedy("Give their months with --events W1=0,W2=12.", [Ask("events", keys=visits)])
+        raise InputError(f"In {sheet}, W1 and W2 may be waves or weeks.", remedy)
     months = [given.get(key(name), month_named(name)) for name in visits]
     return [] if None in months else [float(month or 0) for month in months]
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, InputError, Remedy
 from pdforecast.readers.columns import ROLES, Mapped, role_of
 from pdforecast.readers.items import has_whole_part
 from pdforecast.readers.limits import MOST_COLUMNS
@@ -103,12 +103,15 @@ class Sheet:
     def outline(self) -> str:
         return some([name[:40] for name in self.header], 12)
 
-    def require(self, choices: Sequence[str], what: str) -> None:
+    def require(self, choices: Sequence[str], what: str, aside: str = "", *asks: Ask) -> None:
+        """`aside` and `asks` are for any way out other than naming one of the `choices`."""
         if not self.has_any(choices):
-            raise InputError(
-                f"{self.name} has no column for {what}. Its columns are {self.outline}. "
-                f"Name one {choices[0]}, or say which it is with --columns {choices[0]}=NAME."
-            )
+            text = f"Name one {choices[0]}, or say which it is with --columns {choices[0]}=NAME.{aside}"
+            remedy = Remedy(f"Its columns are {self.outline}. {text}", [self.ask_for(choices), *asks])
+            raise InputError(f"{self.name} has no column for {what}.", remedy)
+
+    def ask_for(self, roles: Sequence[str]) -> Ask:
+        return Ask("columns", list(self.headings.values()), roles)
 
 
 def stem_of(path: Path) -> str:

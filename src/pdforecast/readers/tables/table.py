@@ -12,10 +12,11 @@ import pandas as pd
 
 from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.scales import KNOWN, PARTS
-from pdforecast.errors import InputError
+from pdforecast.errors import Ask, Cell, InputError, Remedy
 from pdforecast.readers.columns import PATIENT, role_for
 from pdforecast.readers.names import key
 from pdforecast.readers.options import Options
+from pdforecast.readers.remedies import AS_MISSING, CORRECT_OR_BLANK, WITHOUT_COLUMN
 from pdforecast.readers.tables.cells import (
     ERRORS,
     NOT_RECORDED,
@@ -67,7 +68,14 @@ class Table:
     def place(self, position: int) -> str:
         return f"{self.sheet.name} row {self.rows[position]}"
 
-    def refuse(self, wrong: Bools, column: str, problem: str, error: type[InputError] = InputError) -> None:
+    def refuse(
+        self,
+        wrong: Bools,
+        column: str,
+        problem: str,
+        error: type[InputError] = InputError,
+        remedy: Remedy | None = None,
+    ) -> None:
         """Stop at the first wrong row. `problem` goes on from "updrs_3 is 140"."""
         if (wrong := wrong & self.kept).any():
             position = int(wrong.argmax())
@@ -76,7 +84,11 @@ class Table:
             shown = text if re.fullmatch(r"-?[\d.]+", text) else repr(text) if text else "blank"
             if text == UNCOMPUTED:
                 shown, problem = "a formula", "but its result was not saved. Open the workbook in Excel and save it."
-            raise error(f"{self.place(position)}: {self.sheet.heading(column)} is {shown}, {problem}")
+                remedy = None
+            heading, cell = self.sheet.heading(column), Cell(self.rows[position], column, f"is {shown}, {problem}")
+            raise error(
+                f"{self.place(position)}: {heading} {cell.problem}", remedy and _about(remedy, text, heading), [cell]
+            )
 
     def drop(self, rows: Bools, reason: str) -> None:
         self._mark(rows & self.kept, reason, keep=False)
@@ -145,10 +157,10 @@ class Table:
         if column not in self:
             return pd.Series(self.text(column))
         if len(tied := self.sheet.claims.get(column, [])) > 1:
-            first, second = (self.sheet.header[position] for position in tied[:2])
+            first, second, *_ = names = [self.sheet.header[position] for position in tied]
             raise InputError(
-                f"{self.sheet.name} has two columns that could be {column}: {first!r} and {second!r}. "
-                f"Remove one, or choose with --columns {column}=NAME."
+                f"{self.sheet.name} has two columns that could be {column}: {first!r} and {second!r}.",
+                Remedy(f"Remove one, or choose with --columns {column}=NAME.", [Ask("columns", names, [column])]),
             )
         self._used.add(column)
         return self.cells[column]
@@ -193,7 +205,7 @@ class Table:
     def numbers(self, column: str, words: Callable[[str], float | None] = number_with_unit) -> Floats:
         """`words` reads a cell that is not a plain number, or gives None."""
         values, unread = self.try_numbers(column, words)
-        self.refuse(unread, column, "which is not a number. Correct it, leave it blank or list it in --missing.")
+        self.refuse(unread, column, "which is not a number.", remedy=CORRECT_OR_BLANK)
         return values
 
     def try_numbers(self, column: str, words: Callable[[str], float | None]) -> tuple[Floats, Bools]:
@@ -231,8 +243,8 @@ class Table:
         self.refuse(min(failures, key=np.sum), column, problem)
         first, *others = (dates for dates, failed in zip(readings, failures, strict=True) if not failed.any())
         for dates in others:
-            problem = "and no date here shows which is the day. Give --date-order dmy, mdy or ymd."
-            self.refuse(np.abs(dates - first) > 0, column, problem)
+            remedy = Remedy("Give --date-order dmy, mdy or ymd.", [Ask("date_order", orders)])
+            self.refuse(np.abs(dates - first) > 0, column, "and no date here shows which is the day.", remedy=remedy)
         self._check_not_swapped(column, text, first)
         return first
 
@@ -280,6 +292,11 @@ class Table:
             elif not words & _SPREADS:
                 break
         return first
+
+
+def _about(remedy: Remedy, cell: str, heading: str) -> Remedy:
+    filled = {AS_MISSING.option: [cell], WITHOUT_COLUMN.option: [heading]}
+    return remedy._replace(asks=[ask._replace(values=ask.values or filled.get(ask.option, ())) for ask in remedy.asks])
 
 
 def _take(cells: pd.Series, rows: Ints | Bools) -> pd.Series:
