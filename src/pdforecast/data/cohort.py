@@ -43,6 +43,8 @@ class Unread(Protocol):
 
     def covariate(self, name: str, cohort: "Cohort") -> Columns: ...
 
+    def column(self, name: str, cohort: "Cohort") -> Columns: ...
+
     def outcome(self, outcome: Outcome, cohort: "Cohort") -> tuple[Outcome, Columns]: ...
 
 
@@ -90,6 +92,14 @@ class Cohort:
             elif name in ADVANCING:
                 table[name] = (table[name] + (visits.elapsed / 12).round(2)).round(10)
         return table
+
+    def recorded(self, name: str) -> NDArray[Any] | None:
+        """Any column of the data at each visit, whether or not models may learn from it."""
+        if name in self.visits.measures:
+            return self.visits.measures[name]
+        if name in (lasting := self.patients.join(self.batches, rsuffix=" label")):
+            return lasting[name].to_numpy()[self.visits.patient]
+        return self.unread.column(name, self).get(name) if self.unread else None
 
     def with_covariates(self, names: Sequence[str]) -> Self:
         """The cohort with those covariates too, under those names, where its data has them."""

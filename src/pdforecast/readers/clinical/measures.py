@@ -40,7 +40,10 @@ class Measures:
     def covariate(self, name: str, cohort: Cohort) -> Columns:
         """Nothing, if the user has chosen other covariates."""
         allowed = self.options.covariates is None or name.removeprefix(COVARIATE_PREFIX) in cohort.covariates
-        values = self.values_of(name) if allowed else None
+        return self.column(name, cohort) if allowed else {}
+
+    def column(self, name: str, cohort: Cohort) -> Columns:
+        values = self.values_of(name)
         return {} if values is None else {name: values[self._rows_of(cohort)]}
 
     def outcome(self, outcome: Outcome, cohort: Cohort) -> tuple[Outcome, Columns]:
