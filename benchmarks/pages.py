@@ -20,7 +20,7 @@ from pdforecast.pages.page import Page
 PICK = """() => new Promise(done => {
     const start = performance.now();
     const watcher = new MutationObserver(() => done(performance.now() - start));
-    watcher.observe(document.querySelector(".drawing"), { childList: true });
+    watcher.observe(document.querySelector(".drawing"), { attributes: true, childList: true, subtree: true });
     document.querySelector("[data-step='1']").click();
 })"""
 

@@ -173,7 +173,7 @@ def test_the_saved_chart_is_of_the_chosen_patient_under_a_safe_name(cohort, ridg
     page = patient_report(ridge, cohort, patient=markup)
     _, picture = page.save(tmp_path / "patients.html", "png")
     assert picture == tmp_path / "patient-_script_b_x.png" and picture.read_bytes().startswith(b"\x89PNG")
-    fan = pd.DataFrame(specification(picker_of(page).chart.chart)["datasets"]["fan"]).query("horizon > 0")
+    fan = pd.DataFrame(specification(picker_of(page).outlook.chart.chart)["datasets"]["fan"]).query("horizon > 0")
     own = forecasts[forecasts["patient_id"] == markup]
     assert np.allclose(fan[["mean", "lower", "upper"]], own[["mean", "lower", "upper"]], atol=0.051)
     assert (fan["lower"] <= fan["inner_lower"]).all() and (fan["inner_upper"] <= fan["upper"]).all()

@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 20
 
 class Block:
     template: ClassVar[str]
-    script: ClassVar[str | None] = None  # a file in `assets` that the block needs
+    scripts: ClassVar[tuple[str, ...]] = ()  # files in `assets` that the block needs
 
     def charts(self) -> list["Chart"]:
         return []

@@ -3,12 +3,8 @@
 import base64
 import hashlib
 import math
-import os
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import altair as alt
@@ -16,31 +12,42 @@ import jinja2
 import vl_convert
 
 from pdforecast.pages.blocks import Block, Chart, Content
+from pdforecast.pages.resources import ASSETS, asset, environment, vega_bundle, vega_lite_version
 from pdforecast.pages.theme import CONFIG, VERMILION
 
 PNG_SCALE, PNG_DPI = 3, 300
-_VEGA_LITE = ".".join(alt.SCHEMA_VERSION.split(".")[:2])
 _HEADING = {"anchor": "start", "fontSize": 15, "subtitleFontSize": 11, "offset": 12}
 _SIMULATED = {"text": "Simulated data", "orient": "bottom", "anchor": "end", "fontSize": 11, "color": VERMILION}
 
 
 def render_page(page: Content) -> str:
     sections = [section for section in page.sections if section]
-    own = {block.script for section in sections for block in section.blocks if isinstance(block, Block)}
-    scripts = [_vega(), *(_asset(name) for name in ("charts.js", "tables.js", *sorted(filter(None, own))))]
+    blocks = [block for section in sections for block in section.blocks if isinstance(block, Block)]
+    names = dict.fromkeys(["charts.js", "tables.js", *(name for block in blocks for name in block.scripts)])
+    scripts = [vega_bundle(), *map(asset, names)]
     return (
         _templates()
         .get_template("page.html")
         .render(
             page=page,
             sections=sections,
-            style=_asset("page.css"),
+            style=asset("page.css"),
             scripts=scripts,
             allowed=" ".join(map(_script_hash, scripts)),
-            export={"scale": PNG_SCALE, "heading": _HEADING, "mark": _SIMULATED if page.simulated else None},
+            export=export_settings(page.simulated),
             version=version("pdforecast"),
         )
     )
+
+
+def render_blocks(*blocks: Block) -> str:
+    """As part of a page that already has their styles and scripts."""
+    return "".join(_templates().get_template(f"{block.template}.html").render(block=block) for block in blocks)
+
+
+def export_settings(simulated: bool) -> dict[str, Any]:
+    """How a browser is to save a chart."""
+    return {"scale": PNG_SCALE, "heading": _HEADING, "mark": _SIMULATED if simulated else None}
 
 
 def render_chart(chart: Chart, kind: str, simulated: bool) -> bytes:
@@ -49,7 +56,7 @@ def render_chart(chart: Chart, kind: str, simulated: bool) -> bytes:
         spec = _titled(spec, _HEADING | {"text": chart.saved_heading[0], "subtitle": list(chart.saved_heading[1:])})
     if simulated:
         spec = _titled(spec, _SIMULATED)
-    options: dict[str, Any] = {"vl_version": _VEGA_LITE, "allowed_base_urls": []}
+    options: dict[str, Any] = {"vl_version": vega_lite_version(), "allowed_base_urls": []}
     if kind == "svg":
         return vl_convert.vegalite_to_svg(spec, **options).encode()
     return vl_convert.vegalite_to_png(spec, scale=PNG_SCALE * 72 / PNG_DPI, ppi=PNG_DPI, **options)
@@ -84,34 +91,8 @@ def _script_hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def _asset(name: str) -> str:
-    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
-
-
-@cache
-def _vega() -> str:
-    """Bundling takes a second, so the result is kept beside the bytecode if that can be written."""
-    kept = Path(__file__).with_name("__pycache__") / f"vega-{version('vl-convert-python')}-{_VEGA_LITE}.js"
-    with suppress(OSError):
-        return kept.read_bytes().decode()
-    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", _VEGA_LITE)
-    with suppress(OSError):
-        kept.parent.mkdir(exist_ok=True)
-        draft = kept.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(bundle.encode())
-        draft.replace(kept)
-    return bundle
-
-
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("pdforecast.pages", "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates = environment(ASSETS)
     templates.filters["specification"] = specification
     return templates

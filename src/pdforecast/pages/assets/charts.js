@@ -3,7 +3,6 @@
 
 const NARROWEST_PANEL = 100;
 const ERRORS_ONLY = 1; // Vega warns of every empty layer, such as a part that a patient never had scored
-const exporting = JSON.parse(document.getElementById("export").textContent);
 
 function embeddedData(element) {
   return JSON.parse(element.querySelector(":scope > script").textContent);
@@ -13,6 +12,12 @@ function embeddedData(element) {
 function embed(element, spec) {
   const options = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, logLevel: ERRORS_ONLY };
   return vegaEmbed(element, structuredClone(spec), options);
+}
+
+// New rows in a chart that is already drawn, which is several times as quick as drawing it again.
+function refill(view, datasets) {
+  for (const [name, rows] of Object.entries(datasets)) view.data(name, structuredClone(rows));
+  return view.resize().runAsync();
 }
 
 function panelsOf(spec) {
@@ -61,13 +66,17 @@ class Figure {
   }
 
   // Drawings queue, so that a slow one never replaces a later one.
+  queue(drawing) {
+    this.pending = this.pending.then(drawing).catch(console.error);
+  }
+
   draw() {
-    this.pending = this.pending.then(() => this.drawNow()).catch(console.error);
+    this.queue(() => this.drawNow());
   }
 
   replace(datasets) {
     this.spec = { ...this.spec, datasets: { ...this.spec.datasets, ...datasets } };
-    if (this.room !== undefined) this.draw();
+    if (this.room !== undefined) this.queue(() => Promise.all(this.shown.map(({ view }) => refill(view, datasets))));
   }
 
   // Drawn off the page and then swapped in, so that nothing jumps. Paper always gets the full-size drawing.
@@ -91,6 +100,7 @@ class Figure {
 
   // A picture has the chart's full size whatever the screen, and carries its heading and the mark of simulated data.
   async save(kind) {
+    const exporting = JSON.parse(document.getElementById("export").textContent);
     const [text, ...subtitle] = this.heading;
     const heading = text && { ...exporting.heading, text, subtitle };
     const picture = await embed(document.createElement("div"), [heading, exporting.mark].reduce(titled, this.spec));

@@ -8,22 +8,6 @@ const fan = figures.get(picker.querySelector(".chart"));
 const [outcomeChoice, horizonChoice] = picker.querySelectorAll("select");
 const ids = ranking.cells[0];
 
-const points = (value, digits) => (value === null ? "–" : Number(value.toFixed(digits)).toFixed(digits).replace("-", "−"));
-const score = (value, digits) => (value === null ? "–" : String(Number(value.toFixed(digits))).replace("-", "−"));
-const change = (value, digits) => (Number(value?.toFixed(digits)) > 0 ? "+" : "") + points(value, digits);
-
-function percent(chance) {
-  if (chance === null) return "–";
-  return chance < 0.005 ? "<1%" : chance >= 0.995 ? ">99%" : `${Math.round(100 * chance)}%`;
-}
-
-function rowsOf(name, patient) {
-  const { columns, starts } = cohort.tables[name];
-  return Array.from({ length: starts[patient + 1] - starts[patient] }, (_, offset) =>
-    Object.fromEntries(Object.entries(columns).map(([key, values]) => [key, values[starts[patient] + offset]])),
-  );
-}
-
 function rank() {
   const { columns } = cohort.tables.fan;
   const [outcome, horizon] = [Number(outcomeChoice.value), cohort.horizons[horizonChoice.value]];
@@ -46,68 +30,11 @@ function rank() {
   ranking.sort(ranking.ranks[2].some(Boolean) ? 2 : 3, -1);
 }
 
-function tableLine(label, ...figures) {
-  const line = document.createElement("tr");
-  line.insertCell().textContent = label;
-  for (const textContent of figures) Object.assign(line.insertCell(), { textContent, className: "number" });
-  return line;
-}
-
-function withInterval(middle, lower, upper, digits) {
-  return `${points(middle, digits)} (${score(lower, digits)}${lower < 0 ? " to " : "–"}${score(upper, digits)})`;
-}
-
-function chanceLine(label, before, chances) {
-  const line = tableLine(label, ...before, ...chances.map(percent));
-  chances.forEach((chance, index) => line.cells[1 + before.length + index].classList.toggle("likely", chance >= 0.5));
-  return line;
-}
-
-function outcomeLines({ label, threshold, sign, decimals }, [origin, ...rows], about) {
-  const own = rows.filter((row) => cohort.tabulated.includes(row.horizon));
-  const last = score(origin.last, decimals);
-  const forecasts = own.map((row) => withInterval(row.mean, row.lower, row.upper, decimals));
-  const level = withInterval(origin.course, origin.course_lower, origin.course_upper, decimals);
-  const meaningful = sign > 0 ? `≥ +${threshold}` : `≤ −${threshold}`;
-  const scores = tableLine(label, about ? `${last} (${about})` : last, ...forecasts);
-  own.forEach((row, index) =>
-    scores.cells[2 + index].append(" ", Object.assign(document.createElement("small"), { textContent: percent(row.p_inside) })),
-  );
-  return {
-    scores,
-    chances: threshold !== null && chanceLine(label, [meaningful], own.map((row) => row.p_worse)),
-    course: origin.course !== null && tableLine(label, level, ...own.map((row) => change(row.rise, decimals))),
-  };
-}
-
-function milestoneLine({ label, chances, met }, patient) {
-  const own = cohort.tabulated.map((months) => chances[patient][cohort.horizons.indexOf(months)]);
-  return { milestones: met[patient] ? tableLine(label, ...own.map(() => "met")) : chanceLine(label, [], own) };
-}
-
-function tabulate(rows, patient) {
-  const lines = [
-    ...cohort.outcomes.map((outcome, code) =>
-      outcomeLines(outcome, rows.filter((row) => row.outcome === code), cohort.lasts[patient][code]),
-    ),
-    ...cohort.milestones.map((milestone) => milestoneLine(milestone, patient)),
-  ];
-  for (const table of picker.querySelectorAll("[data-table]")) {
-    const own = lines.map((each) => each[table.dataset.table]).filter(Boolean);
-    table.querySelector("tbody").replaceChildren(...own);
-    table.hidden = !own.length;
-  }
-}
-
 function pick(patient) {
-  const datasets = { history: rowsOf("history", patient), fan: rowsOf("fan", patient) };
   const hadFocus = ranking.element.querySelector("tbody").contains(document.activeElement);
   fan.heading[0] = picker.querySelector("article h2").textContent = `Patient ${ids[patient]}`;
-  picker.querySelector(".summary").textContent = cohort.summaries[patient];
-  picker.querySelector("article .note").textContent = cohort.notes[patient];
-  tabulate(datasets.fan, patient);
   fan.element.dataset.name = `patient-${ids[patient]}`;
-  fan.replace(datasets);
+  showOutlook(picker.querySelector("article"), fan, cohort, patient);
   ranking.choose(patient);
   if (hadFocus) ranking.element.querySelector("tr.chosen")?.focus();
   remember();

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import altair as alt
 import numpy as np
@@ -19,6 +19,8 @@ from pdforecast.pages.blocks import Chart
 from pdforecast.pages.charts import View, layered, panels
 from pdforecast.pages.theme import BLUE, GREEN, GREY, INK, MUTED, PURPLE, VERMILION
 from pdforecast.prose import listing
+
+Datasets: TypeAlias = Mapping[str, list[dict[str, Any]]]
 
 _STATES = {
     Medication.ON: ("ON", GREEN, "triangle-up"),
@@ -39,25 +41,45 @@ def drawing(
     forecaster: Forecaster, cohort: Cohort, rows: pd.DataFrame, question: Question, chosen: int
 ) -> tuple[Chart, dict[str, pd.DataFrame]]:
     """The chosen patient's chart, and everyone's rows for it. `rows` answer the question, with its `inner_level`."""
-    definitions, state = forecaster.definitions, question.medication
-    outcomes, thresholds = [definitions[name] for name in forecaster.outcomes], thresholds_of(definitions, question)
+    tables, key = fan_tables(forecaster, cohort, rows, question), fan_key(forecaster, rows, question)
+    return fan_figure(forecaster, question, cohort.patients.index[chosen], key, rows_of(tables, chosen)), tables
+
+
+def fan_tables(
+    forecaster: Forecaster, cohort: Cohort, rows: pd.DataFrame, question: Question
+) -> dict[str, pd.DataFrame]:
+    outcomes = [forecaster.definitions[name] for name in forecaster.outcomes]
+    thresholds = thresholds_of(forecaster.definitions, question)
     worsening = {each.name: each.sign * (thresholds[each.name] or np.nan) for each in outcomes}
-    tables = {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, worsening)}
-    drawn = {code: each for code, each in enumerate(outcomes) if each.name in definitions.separate}
-    chart = fan_chart(
-        drawn, state, {name: plain(table.loc[[chosen]]).to_dict("records") for name, table in tables.items()}
-    )
+    return {"history": history_rows(cohort, outcomes), "fan": fan_rows(cohort, rows, worsening)}
+
+
+def rows_of(tables: Mapping[str, pd.DataFrame], patient: int) -> Datasets:
+    return {name: plain(table.loc[[patient]]).to_dict("records") for name, table in tables.items()}
+
+
+def fan_figure(forecaster: Forecaster, question: Question, patient: str, key: list[str], datasets: Datasets) -> Chart:
+    chart = fan_chart(_drawn(forecaster), question.medication, datasets)
+    name = "patient-" + re.sub(r"[^\w-]+", "_", patient)[:40]
+    return Chart(name, "History and forecast", chart, " ".join(key), [f"Patient {patient}", *key])
+
+
+def _drawn(forecaster: Forecaster) -> dict[int, Outcome]:
+    separate = forecaster.definitions.separate
+    return {code: separate[name] for code, name in enumerate(forecaster.outcomes) if name in separate}
+
+
+def fan_key(forecaster: Forecaster, rows: pd.DataFrame, question: Question) -> list[str]:
     inner, level = (f"{100 * each:g}%" for each in (inner_level(question), question.level))
-    patient = cohort.patients.index[chosen]
     key = [
         f"Blue: the {forecaster.name} model's mean, in bands that hold at least {inner} and {level} of scores.",
         f"Black: the underlying level with its {level} interval, and the rise from it."
         * rows["rise"].notna().any().item(),
-        "Dashed: a meaningful change from the last score." * any(thresholds.values()),
-        _examination(question, [each.label for each in drawn.values() if each.medicated]),
+        "Dashed: a meaningful change from the last score."
+        * any(thresholds_of(forecaster.definitions, question).values()),
+        _examination(question, [each.label for each in _drawn(forecaster).values() if each.medicated]),
     ]
-    name, key = "patient-" + re.sub(r"[^\w-]+", "_", patient)[:40], list(filter(None, key))
-    return Chart(name, "History and forecast", chart, " ".join(key), [f"Patient {patient}", *key]), tables
+    return list(filter(None, key))
 
 
 def plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -114,9 +136,7 @@ def _score_at_origin(cohort: Cohort, rows: pd.DataFrame) -> pd.Series:
     return rows["last"].where(np.isclose(scores, rows[["last"]]).any(axis=1))
 
 
-def fan_chart(
-    drawn: Mapping[int, Outcome], state: Medication | None, datasets: Mapping[str, list[dict[str, Any]]]
-) -> Any:
+def fan_chart(drawn: Mapping[int, Outcome], state: Medication | None, datasets: Datasets) -> Any:
     """A panel for each outcome, by its place. `datasets` has one patient's `history` and `fan` rows."""
     views = {
         ": ".join(filter(None, [outcome.label_in(state), outcome.subject])): layered(
