@@ -12,7 +12,7 @@ from pdforecast.cli.app import app
 from pdforecast.errors import InputError
 
 # Importing a module adds its commands to the app, in this order.
-for _module in ("forecasting", "data", "studies"):
+for _module in ("forecasting", "data", "studies", "serve"):
     import_module(f"{__name__}.{_module}")
 
 

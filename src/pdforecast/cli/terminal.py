@@ -1,7 +1,8 @@
 """What commands show in the terminal. Results go to standard output and progress to standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +60,8 @@ def working(where: Workers) -> Iterator[None]:
     """Run a command's work on those workers, with progress bars."""
     console = _console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with workers(where.jobs, where.scheduler), bars, progress.listening(_Bars(bars)):
+    with workers(where.jobs, where.scheduler), ExitStack() as stack:
+        if sys.stderr.isatty():  # otherwise whoever listens already, such as the app, goes on hearing
+            bars = stack.enter_context(Progress(*columns, console=console, transient=True))
+            stack.enter_context(progress.listening(_Bars(bars)))
         yield

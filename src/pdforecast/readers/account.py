@@ -45,31 +45,45 @@ def _fates(table: Table) -> Iterator[tuple[str, int, str, str]]:
 def summarise(cohort: Cohort) -> str:
     """The account in a few lines."""
     account = cohort.account
-    unread = (account["status"] == SKIPPED) & (account["column"] == "")
+    unread = _is_unread(account)
     outcomes = "" if cohort.outcomes == USUAL else f" Outcomes: {', '.join(map(_with_range, cohort.outcomes))}."
     lines = [f"{cohort}.{outcomes} Covariates: {', '.join(cohort.covariates) or 'none'}."]
     for file, rows in account[~unread].groupby("file", sort=False):
-        lines += [
-            _describe(str(file), rows[rows["column"] == ""]),
-            *_unused(rows[rows["column"] != ""], "column", "  "),
-        ]
-    return "\n  ".join([*lines, *_unused(account[unread], "file", "")])
+        used, *unused = _of_file(rows)
+        lines += [f"{file}: {used}", *(f"  {line}" for line in unused)]
+    return "\n  ".join([*lines, *_unused(account[unread], "file")])
 
 
-def _describe(file: str, lines: pd.DataFrame) -> str:
+def describe_files(account: pd.DataFrame) -> dict[str, list[str]]:
+    """What became of each file, in a few phrases."""
+    return {
+        str(file): [f"not used ({rows['reason'].iloc[0]})"] if _is_unread(rows).all() else _of_file(rows)
+        for file, rows in account.groupby("file", sort=False)
+    }
+
+
+def _is_unread(account: pd.DataFrame) -> pd.Series:
+    return (account["status"] == SKIPPED) & (account["column"] == "")
+
+
+def _of_file(rows: pd.DataFrame) -> list[str]:
+    return [_describe(rows[rows["column"] == ""]), *_unused(rows[rows["column"] != ""], "column")]
+
+
+def _describe(lines: pd.DataFrame) -> str:
     used = lines["rows"][lines["status"] == USED].sum()
     reasons = [
         f"{rows:,} {status} ({reason})" if rows else reason
         for status, rows, reason in zip(lines["status"], lines["rows"], lines["reason"], strict=True)
         if reason
     ]
-    return "; ".join([f"{file}: {used:,} of {lines['rows'].sum():,} rows used", *reasons])
+    return "; ".join([f"{used:,} of {lines['rows'].sum():,} rows used", *reasons])
 
 
-def _unused(lines: pd.DataFrame, what: str, indent: str) -> Iterator[str]:
+def _unused(lines: pd.DataFrame, what: str) -> Iterator[str]:
     for reason, names in lines.groupby("reason", sort=False)[what]:
         more = ", which `convert` lists in account.csv" if len(names) > MOST_SHOWN else ""
-        yield f"{indent}{what}s not used: {some(list(names), MOST_SHOWN)}{more} ({reason})"
+        yield f"{what}s not used: {some(list(names), MOST_SHOWN)}{more} ({reason})"
 
 
 def _with_range(outcome: Outcome) -> str:

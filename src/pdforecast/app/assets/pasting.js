@@ -1,0 +1,30 @@
+// Tables that are pasted or opened. One with a header replaces the visits, and one without lands where it is pasted.
+
+import { Refusal, upload } from "./server.js";
+
+const NO_HEADER = "No column of that table is known. Head them like the ones here, or paste their cells in this order.";
+
+export const isTable = (text) => /[\t\n\r;]|,.*,/.test(text.trim());
+
+export function readFile(model, file, name = file.name) {
+  return upload(`models/${model}/table`, file, name);
+}
+
+export async function readWithHeader(model, file) {
+  const table = await readFile(model, file);
+  if (!table.rows) throw new Refusal({ problem: NO_HEADER });
+  return table;
+}
+
+// Spreadsheets copy cells with tabs between. A lone comma is a decimal mark, unless it follows a date.
+export function splitCells(text, room) {
+  const lines = text.replace(/[\r\n]+$/, "").split(/\r\n?|\n/);
+  const commas = /,.*,|\d[-/.]\d+[-/.]\d+,/.test(text) ? "," : "\t";
+  const separator = ["\t", ";"].find((each) => text.includes(each)) ?? commas;
+  const rows = lines.map((line) => line.split(separator).map((cell) => cell.replace(/^"(.*)"$/, "$1")));
+  if (rows.some((cells) => cells.slice(room).some((cell) => cell.trim()))) {
+    const problem = `Only ${room} columns fit from that cell, and these rows have more. Copy them with their header, or copy fewer.`;
+    throw new Refusal({ problem });
+  }
+  return rows;
+}

@@ -1,0 +1,1 @@
+"""A cohort, on which the commands run as jobs."""

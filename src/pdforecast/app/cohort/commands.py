@@ -1,0 +1,148 @@
+"""The commands that the app offers, as forms, and a filled form as a command line."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, get_args
+
+from pdforecast.app.labels import OPTIONS, VALUES, column_label, flag
+from pdforecast.data.scales import KNOWN, TOTAL
+from pdforecast.errors import InputError
+from pdforecast.forecasting.options import ENSEMBLE, MODEL_NAMES, Question
+from pdforecast.studies.biomarkers.options import BiomarkerOptions
+from pdforecast.studies.evaluation.options import EvaluationOptions
+from pdforecast.studies.trial.options import TrialOptions
+
+SAVED_MODEL = "saved_model"
+"""The field that picks a model file, or the starter."""
+
+_KINDS = {name: name for name in re.split(", | or ", MODEL_NAMES)}
+
+
+class CommandLine(NamedTuple):
+    """What the layer above lends the app."""
+
+    run: Callable[[Sequence[str]], None]
+    reading: Mapping[str, str]  # the help of each reading option
+
+
+class Field(NamedTuple):
+    """Left blank, it is left out of the command."""
+
+    name: str
+    label: str
+    help: str
+    default: str = ""
+    choices: Mapping[str, str] | None = None  # each value's label
+    open: bool = False  # the choices are only suggestions
+
+
+@dataclass(frozen=True)
+class Task:
+    title: str
+    purpose: str
+    fields: Sequence[Field] = ()
+    outputs: Sequence[tuple[str, str]] = (("-o", ""),)  # each flag, and its file in the folder of results
+    takes_model: bool = False  # as its first argument
+
+
+def _declared(options: Any, *names: str) -> list[Field]:
+    """Those of a study's options, with the help and the default that it declares."""
+    declared = {field.name: field for field in fields(options)}
+    return [
+        _field(name, get_args(declared[name].type)[1], declared[name].default) for name in names if name in declared
+    ]
+
+
+def _field(name: str, about: Any, default: Any) -> Field:
+    numbers = default if isinstance(default, tuple) else [default] if isinstance(default, int | float) else None
+    shown = about.default or (default or "" if numbers is None else ",".join(map("{:g}".format, numbers)))
+    field = Field(name, OPTIONS[name], about.text, shown)
+    if name == "endpoint":
+        return field._replace(choices={each: column_label(each) for each in [*KNOWN, TOTAL]}, open=True)
+    if name == "models":
+        return field._replace(help="It is compared with two simple baselines.", choices=_KINDS)
+    if name == "state":
+        return field._replace(
+            default=shown or "any", choices={each: VALUES[name][each] for each in about.metavar.split("|")}
+        )
+    return field._replace(choices=_KINDS) if name == "model" else field
+
+
+_FROM_MODEL = Field(SAVED_MODEL, "Model", "The built-in starter, one that you made here, or a model file.")
+TASKS = {
+    "profile": Task("Profile", "Describe the patients, their visits, the gaps and who dropped out."),
+    "forecast": Task(
+        "Forecast",
+        "Forecast every patient from their last visit.",
+        [_FROM_MODEL, *_declared(Question, "horizons", "state", "level")],
+        [("-o", "forecast.csv"), ("--report", "report.html")],
+        takes_model=True,
+    ),
+    "evaluate": Task(
+        "Evaluate",
+        "Find how well forecasts hold in patients that the model never saw.",
+        [
+            Field(SAVED_MODEL, OPTIONS["fitted"], "Score this model as it is.", "none: fit new ones in folds"),
+            *_declared(EvaluationOptions, "models", "horizons", "folds", "state"),
+        ],
+    ),
+    "adapt": Task(
+        "Adapt",
+        "Suit a model to your clinic, from as few as five followed patients.",
+        [_FROM_MODEL],
+        [("-o", "adapted.zip")],
+        takes_model=True,
+    ),
+    "fit": Task(
+        "Fit",
+        "Make a new model from this cohort. It beats adapting only with several hundred patients.",
+        [Field("model", OPTIONS["model"], "The ensemble is the most accurate, and ridge is quick.", ENSEMBLE, _KINDS)],
+        [("-o", "fitted.zip")],
+    ),
+    "biomarkers": Task(
+        "Screen biomarkers",
+        "Find the analytes that go with severity or progression.",
+        _declared(BiomarkerOptions, "fdr", "entry", "min_motor", "model"),
+    ),
+    "trial": Task(
+        "Size a trial",
+        "Work out how many patients a trial needs, and how many a forecast would save.",
+        _declared(
+            TrialOptions,
+            "endpoint",
+            "state",
+            "months",
+            "slowing",
+            "power",
+            "dropout",
+            "entry",
+            "model",
+            "arm",
+            "control",
+        ),
+    ),
+}
+
+
+def reading_fields(command_line: CommandLine) -> list[Field]:
+    """None takes a path, so a page can name no file but those that it uploaded."""
+    helps = {name: text for name, text in command_line.reading.items() if name in OPTIONS}
+    helps["assays"] = "Those among the files are read, unless you leave them out."
+    return [Field(name, OPTIONS[name], text, choices=VALUES.get(name)) for name, text in helps.items()]
+
+
+def forms(command_line: CommandLine) -> dict[str, Any]:
+    """For the page's template."""
+    return {"tasks": TASKS, "reading": reading_fields(command_line), "saved_model": SAVED_MODEL}
+
+
+def option_words(offered: Sequence[Field], given: Mapping[str, str]) -> list[str]:
+    """The options that were filled in. What the form does not offer is never passed on."""
+    words = []
+    for field in offered:
+        if field.name != SAVED_MODEL and (value := str(given.get(field.name, "")).strip()):
+            if field.choices and not field.open and value not in field.choices:
+                raise InputError(f"{field.label} is {value!r}. Choose from {', '.join(field.choices)}.")
+            words += [flag(field.name), value]
+    return words

@@ -1,0 +1,1 @@
+"""One patient, whose visits are typed or pasted."""
