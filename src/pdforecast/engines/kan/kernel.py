@@ -12,7 +12,7 @@ import numpy as np
 
 from pdforecast.arrays import Floats, Ints
 from pdforecast.engines.compiling import entry_point, inlined, inner
-from pdforecast.engines.kan.lanes import LANES, clip, floor, item, load, spread, sqrt, store, total
+from pdforecast.engines.lanes import LANES, clip, floor, item, load, spread, sqrt, store, total
 
 SPAN = 3.0  # the grid covers -SPAN to SPAN
 TILE = 64

@@ -10,8 +10,8 @@ import numpy as np
 
 from pdforecast.arrays import Floats, Params
 from pdforecast.engines.kan import kernel
-from pdforecast.engines.kan.lanes import LANES
 from pdforecast.engines.kan.layers import as_rows, checked_widths, layer_names
+from pdforecast.engines.lanes import LANES, aligned_zeros
 
 Result = TypeVar("Result")
 
@@ -77,14 +77,6 @@ class Network:
         activations = aligned_zeros(len(self.widths), kernel.TILE, _padded(max(self.widths), LANES))
         cells = aligned_zeros(kernel.TILE * LANES).view(np.int32)
         return kernel.Work(self.layers, self.weights, activations, cells, aligned_zeros(kernel.TILE * kernel.BASIS_ROW))
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
-    size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
-    start = -(spare.ctypes.data // spare.itemsize) % LANES
-    return spare[start : start + size].reshape(shape)
 
 
 def _padded(size: int, multiple: int) -> int:

@@ -11,7 +11,8 @@ from numpy.random import Generator
 from pdforecast.arrays import Floats, Ints, Params
 from pdforecast.engines.kan import kernel
 from pdforecast.engines.kan.layers import as_rows
-from pdforecast.engines.kan.network import Network, aligned_zeros
+from pdforecast.engines.kan.network import Network
+from pdforecast.engines.lanes import aligned_zeros
 from pdforecast.engines.stopping import train_until_stale
 from pdforecast.errors import InputError
 

@@ -49,8 +49,10 @@ def project(process: Process, belief: NDArray[Any], elapsed: Floats, months_ahea
     """The mean and variance of the random effects at a new examination, each (origins, WIDTH)."""
     loads, prior = loading(elapsed), within_columns(process.covariance)
     lasting = loads * process.kept(months_ahead)
-    learnt = np.einsum("oa,opab,ob->op", lasting, belief["covariance"] - prior, lasting)
-    return np.einsum("oa,oap->op", lasting, belief["mean"]), np.einsum("oa,pab,ob->op", loads, prior, loads) + learnt
+    products, lasting_products = (np.einsum("oa,ob->oab", each, each) for each in (loads, lasting))
+    renewed = np.einsum("oab,pab->op", products - lasting_products, prior)
+    variance = renewed + np.einsum("oab,opab->op", lasting_products, belief["covariance"])
+    return np.einsum("oa,oap->op", lasting, belief["mean"]), variance
 
 
 def expected_score(mean: Floats, variance: Floats) -> Floats:

@@ -8,7 +8,7 @@
 `Process`, so both examinations of a pair count. The priors let a cohort without pairs allow for a large response.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,19 +41,30 @@ class Linked(NamedTuple):
 
     def process(self) -> Process:
         """Its columns are the states, in the order of `Medication`."""
-        dosed = np.array([_share(self.dosed_unrecorded), 1, 0, 0])
-        kept = 1 - _share(self.relief) * dosed
-        course, response = np.zeros((2, COMPONENTS, COMPONENTS))
-        level, slope, drift = np.exp([self.level_spread, self.slope_spread, self.drift_spread])
-        course[INTERCEPT, INTERCEPT], course[SLOPE, SLOPE], course[DRIFT, DRIFT] = level**2, slope**2, drift**2
-        course[INTERCEPT, SLOPE] = course[SLOPE, INTERCEPT] = np.tanh(self.correlation) * level * slope
-        response[INTERCEPT, INTERCEPT] = np.exp(2 * self.response_spread)
-        response[DRIFT, DRIFT] = np.exp(2 * self.response_drift_spread)
-        noise = np.zeros((COMPONENTS, WIDTH))
-        noise[NOISE] = np.exp([self.noise_unrecorded, self.noise_on, self.noise_off, 0]) ** 2 + _NOISE_FLOOR
-        lasting = np.einsum("sab,sp,sq->apbq", [course, response], [kept, dosed], [kept, dosed]).reshape(SIZE, SIZE)
-        effects = np.array([1 + kept * (self.intercept - 1), kept * self.rise - dosed * self.growth])
-        return Process(effects, lasting + np.diag(noise.ravel()), np.exp(self.drift_months))
+        return Process(*(field[0] for field in _processes(np.array([self]))))
+
+
+def _processes(vectors: Floats) -> tuple[Floats, Floats, Floats]:
+    """The fields of a process for each row of parameters."""
+    by: Any = Linked(*vectors.T[..., None])  # each a column
+    dosed = _share(by.dosed_unrecorded) * [1, 0, 0, 0] + [0, 1, 0, 0]
+    kept = 1 - _share(by.relief) * dosed
+    effects = np.stack([1 + kept * (by.intercept - 1), kept * by.rise - dosed * by.growth], axis=1)
+    return effects, _covariances(Linked(*vectors.T), np.array([kept, dosed])), np.exp(by.drift_months[:, 0])
+
+
+def _covariances(by: Linked, loads: Floats) -> Floats:
+    """Each parameter is an array. `loads` (2, processes, states) are those of the course and of the response."""
+    course, response = sources = np.zeros((2, COMPONENTS, COMPONENTS, loads.shape[1]))
+    level, slope, drift = np.exp([by.level_spread, by.slope_spread, by.drift_spread])
+    course[INTERCEPT, INTERCEPT], course[SLOPE, SLOPE], course[DRIFT, DRIFT] = level**2, slope**2, drift**2
+    course[INTERCEPT, SLOPE] = course[SLOPE, INTERCEPT] = np.tanh(by.correlation) * level * slope
+    response[INTERCEPT, INTERCEPT] = np.exp(2 * by.response_spread)
+    response[DRIFT, DRIFT] = np.exp(2 * by.response_drift_spread)
+    covariances = np.einsum("sabn,snp,snq->napbq", sources, loads, loads).reshape(-1, SIZE, SIZE)
+    noise, noisy = np.exp([by.noise_unrecorded, by.noise_on, by.noise_off, 0 * level]), NOISE * WIDTH + np.arange(WIDTH)
+    covariances[:, noisy, noisy] = noise.T**2 + _NOISE_FLOOR
+    return covariances
 
 
 _NOISE_FLOOR = 1e-3  # keeps a constant score finite
@@ -95,21 +106,24 @@ def estimate(visits: Visits, start: Linked) -> Linked:
 def log_likelihood(vector: Floats, parts: list[tuple[Visits, Floats]]) -> tuple[float, Floats]:
     """The filter gives the gradient in the process. That of the process in its few parameters is by differences."""
     raise_if_cancelled()
-    process = Linked(*vector).process()
-    value, slope = 0.0, 0 * _flat(process)
+    step = 1e-7
+    fields = _processes(np.vstack([vector, vector + step * np.eye(len(vector))]))
+    process, flat = (
+        Process(*(field[0] for field in fields)),
+        np.hstack([each.reshape(len(each), -1) for each in fields]),
+    )
+    value, slope = 0.0, np.zeros(flat.shape[1])
     for visits, columns in parts:
         series = process.series(visits, columns)
         trace = kalman.run_filter(series, process.covariance)
         value += trace.log_density.sum()
         slope += _flat(process.gradient(visits, columns, series, trace, np.ones(len(visits))))
-    step = 1e-7
-    nudged = np.array([_flat(Linked(*each).process()) for each in vector + step * np.eye(len(vector))])
-    return value, (nudged - _flat(process)) / step @ slope
+    return value, (flat[1:] - flat[0]) / step @ slope
 
 
 def _flat(process: Process) -> Floats:
     return np.concatenate([np.ravel(field) for field in process])
 
 
-def _share(log_odds: float) -> float:
+def _share(log_odds: Floats) -> Floats:
     return 1 / (1 + np.exp(-log_odds))
