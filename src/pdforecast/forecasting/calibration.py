@@ -1,6 +1,6 @@
 """Learning the predictive distribution around a point forecast, from out-of-fold errors."""
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,10 @@ from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.targets import Pairs
 from pdforecast.data.visits import Visits
+from pdforecast.engines.compiling import entry_point
+from pdforecast.engines.logistic import logistic
 from pdforecast.features.lags import MEMORY_MONTHS, chosen_inputs, decayed_mean, medication_flags
-from pdforecast.forecasting.distribution import LOGISTIC_VARIANCE, ScoreDistribution, logistic, root
+from pdforecast.forecasting.distribution import LOGISTIC_VARIANCE, ScoreDistribution, root
 
 FEWEST_TO_CALIBRATE = 20
 """With fewer, not even one patient is expected in each 5% tail of a 90% interval."""
@@ -145,7 +147,8 @@ def _maximise_likelihood(design: Floats, bins: Floats, is_zero: Bools, added: Fl
     prior[_INTERCEPT] = _PRIOR_INTERCEPTS
     prior[_HORIZON, 1] = _USUAL_WIDENING * fitted["spread"][_HORIZON]
     lowest[_HORIZON, 1] = 0.02  # further ahead is never more certain
-    arguments = (_standard(design, fitted), bins, is_zero, added / LOGISTIC_VARIANCE, prior)
+    by_column = np.asfortranarray(_standard(design, fitted))  # as the products of the loss read it
+    arguments = (by_column, np.ascontiguousarray(bins), is_zero, added / LOGISTIC_VARIANCE, prior)
     result = minimize(
         _penalised_loss,
         np.maximum(prior, lowest).ravel(),
@@ -173,23 +176,32 @@ def _penalised_loss(
     """
     weights = flat.reshape(prior.shape)
     shift, log_scale, log_odds = weights.T @ design.T
-    own, zero = np.exp(2 * log_scale.clip(_NARROWEST, _WIDEST)), logistic(log_odds)
-    scale, free = np.sqrt(own + added), (log_scale > _NARROWEST) * (log_scale < _WIDEST) * own / (own + added)
+    own = np.exp(2 * np.minimum(np.maximum(log_scale, _NARROWEST), _WIDEST))
+    scale = np.sqrt(own + added)
     z = (bins - shift) / scale
-    cdf = logistic(z)
-    density, mass = cdf * (1 - cdf), cdf[1] - cdf[0]
-    likelihood = zero * is_zero + (1 - zero) * mass + 1e-12
-    slopes = [
-        (1 - zero) * (density[0] - density[1]) / scale,
-        (1 - zero) * (density[0] * z[0] - density[1] * z[1]) * free,
-        zero * (1 - zero) * (is_zero - mass),
-    ]
+    likelihood, slopes = np.empty(len(design)), np.empty((3, len(design)))
+    _fill_likelihood(z, logistic(z), logistic(log_odds), is_zero, likelihood, slopes)
+    slopes[0] /= scale
+    slopes[1] *= ((log_scale > _NARROWEST) & (log_scale < _WIDEST)) * own / (own + added)
     penalty = _PRIOR_STRENGTH * (weights - prior) * _prior_weights(prior.shape[0])
-    loss = 0.5 * np.sum(penalty * (weights - prior)) - np.log(likelihood).sum()
-    gradient = penalty - ((np.stack(slopes) / likelihood) @ design).T
+    loss = 0.5 * np.vdot(penalty, weights - prior) - np.log(likelihood).sum()
+    gradient = penalty - (slopes @ design).T
     return loss / len(design), gradient.ravel() / len(design)
 
 
+@entry_point("the calibration")
+def _fill_likelihood(z: Floats, cdf: Floats, zero: Floats, is_zero: Bools, likelihood: Floats, slopes: Floats) -> None:
+    """Each row's, and the slopes of its logarithm in the standardised location, the log scale and the log odds."""
+    for row in range(len(zero)):
+        lower, upper, rest = cdf[0, row], cdf[1, row], 1 - zero[row]
+        likelihood[row] = zero[row] * is_zero[row] + rest * (upper - lower) + 1e-12
+        share, entering, leaving = rest / likelihood[row], lower * (1 - lower), upper * (1 - upper)
+        slopes[0, row] = share * (entering - leaving)
+        slopes[1, row] = share * (entering * z[0, row] - leaving * z[1, row])
+        slopes[2, row] = share * zero[row] * (is_zero[row] - (upper - lower))
+
+
+@cache
 def _prior_weights(columns: int) -> Floats:
     """Slopes are shrunk toward zero hard enough that a small cohort cannot overfit them; intercepts are almost free."""
     weights = np.tile([100.0, 25.0, 0.5], (columns, 1))

@@ -12,17 +12,14 @@ from typing import Self
 import numpy as np
 
 from pdforecast.arrays import Bools, Floats
+from pdforecast.engines.logistic import logistic
 
 LOGISTIC_VARIANCE = np.pi**2 / 3
-_BLOCK_VALUES = 2**16  # grids of this size stay in cache
+_BLOCK_VALUES = 2**14  # grids of this size stay in cache
 
 
 def root(score: Floats) -> Floats:
     return np.sqrt(score + 1)
-
-
-def logistic(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
 @dataclass(frozen=True, eq=False)
