@@ -1,10 +1,11 @@
 """Running folds, seeds and permutations side by side."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar, copy_context
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from pdforecast import progress
@@ -64,9 +65,16 @@ def _on_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
 
 def one_blas_thread() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
 
-    return threadpool_limits(1, user_api="blas")
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Searching the loaded libraries is slow, so it is repeated only when an import may have added one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _remote(work: Callable[[Task], Result], task: Task) -> Result:

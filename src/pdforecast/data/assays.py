@@ -1,6 +1,7 @@
 """Protein and peptide measurements, a row per sample."""
 
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class Assays:
         return len(self.month)
 
     @classmethod
+    @cache
     def none(cls) -> Self:
         analytes = pd.DataFrame(columns=ANALYTE_COLUMNS, index=pd.Index([], dtype=str, name="analyte"), dtype=str)
         return cls(np.empty(0, np.int64), np.empty(0), np.empty((0, 0), np.float32), analytes)
@@ -46,4 +48,8 @@ class Assays:
     def log2(self, columns: Ints | slice = slice(None)) -> Floats:
         """The values of those analytes, all as log2."""
         values = np.array(self.values[:, columns], order="C")
-        return np.log2(values, out=values, where=(self.analytes["scale"] == LINEAR).to_numpy()[columns])
+        return np.log2(values, out=values, where=self._linear[columns])
+
+    @cached_property
+    def _linear(self) -> Bools:
+        return (self.analytes["scale"] == LINEAR).to_numpy()

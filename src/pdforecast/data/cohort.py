@@ -77,7 +77,12 @@ class Cohort:
     @property
     def covariates(self) -> pd.DataFrame:
         """As at the first visit. An outcome is no covariate of itself."""
-        return self.patients.drop(columns=[SOURCE, *self.outcomes.names], errors="ignore")
+        return self.patients.take(list(self._covariate_places().values()), axis=1)
+
+    def _covariate_places(self) -> dict[str, int]:
+        """Every forecast asks for covariates, and pandas finds columns by place much sooner than by name."""
+        others = {SOURCE, *self.outcomes.names}
+        return {name: place for place, name in enumerate(self.patients.columns.tolist()) if name not in others}
 
     @property
     def outcomes(self) -> Outcomes:
@@ -85,13 +90,16 @@ class Cohort:
 
     def covariates_at(self, visits: Visits, names: Iterable[str]) -> pd.DataFrame:
         """Those covariates at each of these visits of the cohort: as recorded then, or as the first visit implies."""
-        table = self.covariates.filter(list(names)).iloc[visits.patient].reset_index(drop=True)
-        for name in table:
-            if name in visits.measures:
-                table[name] = pd.Series(visits.measures[name], dtype=table[name].dtype)
-            elif name in ADVANCING:
-                table[name] = (table[name] + (visits.elapsed / 12).round(2)).round(10)
-        return table
+        places = self._covariate_places()
+        columns = {name: self._covariate_at(visits, name) for name in names if name in places}
+        return pd.DataFrame(columns, pd.RangeIndex(len(visits)), copy=False)
+
+    def _covariate_at(self, visits: Visits, name: str) -> pd.Series:
+        first = self.patients[name]
+        if name in visits.measures:
+            return pd.Series(visits.measures[name], dtype=first.dtype)
+        values = pd.Series(first.array.take(visits.patient), dtype=first.dtype)
+        return (values + (visits.elapsed / 12).round(2)).round(10) if name in ADVANCING else values
 
     def recorded(self, name: str) -> NDArray[Any] | None:
         """Any column of the data at each visit, whether or not models may learn from it."""

@@ -1,6 +1,6 @@
 """Visits as read-only arrays, sorted by patient and then by time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -98,10 +98,11 @@ class Visits:
         """For each visit, the months since its patient's visit before, or 0."""
         return np.diff(self.elapsed, prepend=0).clip(min=0)
 
-    def follow_ups(self) -> Iterator[Ints]:
+    @cached_property
+    def follow_ups(self) -> Sequence[Ints]:
         """The rows of everyone's second visit, then third, and so on. Row - 1 is the visit before."""
         order = np.argsort(self.rank, kind="stable")
-        yield from np.split(order, np.cumsum(np.bincount(self.rank))[:-1])[1:]
+        return np.split(order, np.cumsum(np.bincount(self.rank))[:-1])[1:]
 
     @property
     def examined(self) -> Ints:
@@ -142,8 +143,8 @@ class Visits:
     def accumulate(self, operation: np.ufunc, values: Floats | Bools) -> Floats:
         """A running sum, maximum or the like within each patient."""
         running = values.astype(np.float64)
-        for rows in self.follow_ups():
-            running[rows] = operation(running[rows - 1], running[rows])
+        for rows in self.follow_ups:
+            running[rows] = operation(running.take(rows - 1, axis=0), running.take(rows, axis=0))
         return running
 
 

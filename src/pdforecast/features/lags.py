@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdforecast.arrays import Floats, Params, unnest
+from pdforecast.arrays import Bools, Floats, Params, unnest
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.history import History
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome, Outcomes
 from pdforecast.data.visits import Visits
+from pdforecast.engines.compiling import entry_point
 from pdforecast.features import measures
 from pdforecast.features.covariates import covariate_labels, covariates_at_origin
 from pdforecast.features.measures import fit_covariate_inputs, measures_at_origin
@@ -81,14 +82,25 @@ def chosen_inputs(params: Params, columns: dict[str, Floats]) -> Floats:
 
 def decayed_mean(visits: Visits, values: Floats, memory: float) -> Floats:
     """The running mean of each column, with weights that fade with time. NaN until a value is known."""
-    known = ~np.isnan(values)
-    weight, mean = known.astype(float), np.nan_to_num(values)
-    for rows in visits.follow_ups():
-        fade = np.exp((visits.month[rows - 1] - visits.month[rows]) / memory)[:, None]
-        weight[rows] += fade * weight[rows - 1]
-        share = known[rows] / weight[rows].clip(min=1)
-        mean[rows] = share * mean[rows] + (1 - share) * mean[rows - 1]
-    return np.where(visits.accumulate(np.maximum, known) > 0, mean, np.nan)
+    fade, means = np.exp(-visits.gap / memory), np.array(values, np.float64, order="C")
+    _overwrite_with_means(means, visits.rank == 0, fade)
+    return means
+
+
+@entry_point("the summaries of a history")
+def _overwrite_with_means(values: Floats, starts: Bools, fade: Floats) -> None:
+    for column in range(values.shape[1]):
+        weight, mean = 0.0, np.nan
+        for row in range(len(starts)):
+            if starts[row]:
+                weight, mean = 0.0, np.nan
+            value = values[row, column]
+            weight *= fade[row]
+            if not np.isnan(value):
+                weight += 1
+                share = 1 / weight
+                mean = value if np.isnan(mean) else share * value + (1 - share) * mean
+            values[row, column] = mean
 
 
 def medication_flags(visits: Visits, memory: float) -> Floats:

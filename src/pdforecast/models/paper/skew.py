@@ -21,11 +21,11 @@ class Remedy(NamedTuple):
 
 def skewness(values: Floats) -> Floats:
     """Of each column's known values, or 0 if they do not vary."""
-    from scipy.stats import skew
-
     varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
     result = np.zeros(varies.shape)
-    result[varies] = skew(values.T[varies].astype(float), axis=-1, nan_policy="omit")
+    columns = values.T[varies].astype(float)
+    centred = columns - np.nanmean(columns, axis=-1, keepdims=True)
+    result[varies] = np.nanmean(centred**2 * centred, axis=-1) / np.nanmean(centred**2, axis=-1) ** 1.5
     return result
 
 
@@ -53,6 +53,11 @@ def best_remedy(tried: list[Remedy]) -> Remedy:
 def box_cox_power(positive: Floats) -> float:
     """The most likely power from -2 to 2."""
     from scipy.optimize import minimize_scalar
-    from scipy.stats import boxcox_llf
 
-    return round(float(minimize_scalar(lambda power: -boxcox_llf(power, positive), bounds=(-2, 2)).x), 2)
+    mean_log = np.log(positive).mean()
+
+    def loss(power: float) -> float:
+        """The negative profile log likelihood, for each value."""
+        return np.log(boxcox(positive, power).var()) / 2 - (power - 1) * mean_log
+
+    return round(float(minimize_scalar(loss, bounds=(-2, 2)).x), 2)
