@@ -4,8 +4,9 @@ Columns are copied under fixed names, because Vega-Lite reads dots and brackets 
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from math import ceil
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import altair as alt
 import numpy as np
@@ -170,15 +171,24 @@ def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, sp
     return alt.LayerChart(layer=layers, width=alt.Step(cell), height=alt.Step(min(cell, 30)))
 
 
+class _Layered(alt.LayerChart):
+    def copy(self, deep: Any = True, ignore: Any = None) -> Self:
+        """Copies share the finished layers. Altair would copy each thrice, whenever the chart is nested or written."""
+        clone = object.__new__(type(self))
+        own = {name: copy(value) if isinstance(value, list | dict) else value for name, value in self._kwds.items()}
+        vars(clone).update(vars(self), _kwds=own)
+        return clone
+
+
 def layered(*layers: Any, width: int = WIDTH, height: int = HEIGHT) -> alt.LayerChart:
-    return alt.LayerChart(layer=list(layers), width=width, height=height)
+    return _Layered(layer=list(layers), width=width, height=height)
 
 
 def guides(x: float | None = None, y: float | None = None) -> list[Any]:
     """Dashed lines at those values, as layers."""
     rule = alt.Chart(pd.DataFrame({"one": [1]})).mark_rule(strokeDash=[4, 3], color=INK, opacity=0.6)
-    places: dict[str, Any] = {"x": x, "y": y}
-    return [rule.encode(**{axis: alt.datum(float(at))}) for axis, at in places.items() if at is not None]
+    places = [(alt.XDatum, x), (alt.YDatum, y)]  # Altair would search its schema for the channel of a bare datum
+    return [rule.encode(channel(float(at))) for channel, at in places if at is not None]
 
 
 def diagonal(low: float, high: float) -> alt.Chart:
