@@ -42,19 +42,17 @@ def install(environment: Path, *requirement: object) -> None:
     call(program(environment, "python"), "-m", "pip", "install", "--quiet", *requirement, folder=ROOT)
 
 
-def set_up(extras: str) -> None:
+def set_up(extras: str, *options: str) -> None:
     """Install again only when the requirements have changed."""
     stamp, wanted = ENVIRONMENT / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
     if not stamp.exists() or stamp.read_bytes() != wanted:
         print(f"Installing into {ENVIRONMENT}. This takes a minute or two, once.", flush=True)
-        install(ENVIRONMENT, "--editable", f".{extras}")
+        install(ENVIRONMENT, *options, "--editable", f".{extras}")
         stamp.write_bytes(wanted)
 
 
-def check_source() -> None:
-    for name, *arguments in map(
-        str.split, ["ruff check", "ruff format --check", "mypy", "lint-imports", "pytest -q -n 2 --dist loadfile"]
-    ):
+def check(*commands: str) -> None:
+    for name, *arguments in map(str.split, commands):
         call(program(ENVIRONMENT, name), *arguments, folder=ROOT)
 
 
@@ -70,16 +68,24 @@ def check_wheel() -> None:
             sys.exit("The wheel wrote an empty page.")
 
 
+def check_all() -> None:
+    """Installing and mypy each keep only one core busy, so each has company."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles afresh
+    with ThreadPoolExecutor() as pool:
+        wheel = pool.submit(check_wheel)
+        set_up("[dev]", "--no-compile")  # most of what is installed is never imported
+        check("ruff check", "ruff format --check", "lint-imports")
+        types = pool.submit(check, "mypy")
+        check("pytest -q -n 2 --dist loadfile")
+        types.result()
+        wheel.result()
+
+
 def main(arguments: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036  (this script is what finds out)
         sys.exit("pdforecast needs Python 3.11 or later.")
     if arguments == ["test"]:
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles afresh
-        with ThreadPoolExecutor() as pool:  # installing keeps only one core busy
-            wheel = pool.submit(check_wheel)
-            set_up("[dev]")
-            check_source()
-            wheel.result()
+        check_all()
     else:
         set_up("")
         call(program(ENVIRONMENT, "pdforecast"), *arguments)
