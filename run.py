@@ -88,7 +88,10 @@ def main(arguments: list[str]) -> None:
         check_all()
     else:
         set_up("")
-        call(program(ENVIRONMENT, "pdforecast"), *arguments)
+        command = program(ENVIRONMENT, "pdforecast")
+        if os.name == "posix":  # as a child it would be killed soon after Ctrl-C, before it had tidied up
+            os.execv(command, [command, *arguments])
+        call(command, *arguments)
 
 
 if __name__ == "__main__":
