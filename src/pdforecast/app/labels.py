@@ -4,8 +4,10 @@ import re
 
 from pdforecast.data.scales import KNOWN
 
+AS_LAST = "last"
+"""Stands for the medication state of a patient's last examination."""
+
 OPTIONS = {
-    "alpha": "Significance level",
     "arm": "Column of the arms",
     "assay_scale": "Scale of the assays",
     "assays": "Assays",
@@ -57,7 +59,7 @@ VALUES = {
     "shared_ids": {"same": "The same people", "separate": "Different people"},
     "state": {"on": "ON", "off": "OFF", "not-on": "Not ON", "any": "Any"},
 }
-_COLUMNS = {name: outcome.label for name, outcome in KNOWN.items()} | {
+COLUMNS = {
     "patient_id": "Patient",
     "visit_date": "Date",
     "visit_month": "Month",
@@ -65,7 +67,10 @@ _COLUMNS = {name: outcome.label for name, outcome in KNOWN.items()} | {
     "visit_week": "Week",
     "visit_year": "Year",
     "event": "Name of the visit",
+    **{name: outcome.label for name, outcome in KNOWN.items()},
     "state": "State",
+    "age": "Age",
+    "sex": "Sex",
     "ledd": "LEDD",
     "dbs": "DBS",
 }
@@ -74,7 +79,7 @@ _COLUMNS = {name: outcome.label for name, outcome in KNOWN.items()} | {
 def column_label(name: str) -> str:
     if name.endswith("_on"):
         return f"{column_label(name.removesuffix('_on'))} ON"
-    return _COLUMNS.get(name) or name.removeprefix("covariate_").replace("_", " ").capitalize()
+    return COLUMNS.get(name) or name.removeprefix("covariate_").replace("_", " ").capitalize()
 
 
 def flag(option: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pdforecast.app.labels import VALUES, column_label, without_flags
+from pdforecast.app.labels import COLUMNS, VALUES, column_label, without_flags
 from pdforecast.data.scales import KNOWN, PARTS
 from pdforecast.errors import Ask, InputError
 
@@ -16,7 +16,7 @@ _PROMPTS = {
     "events": "At which month is each visit?",
     "ignore": "Can it be left out?",
     "missing": "Is it a code for a missing value, wherever it stands?",
-    "outcome": "Is it another scale than the MDS-UPDRS?",
+    "outcome": "Is the outcome a scale other than the MDS-UPDRS?",
     "sample_sheet": "Add a table that gives each sample's patient, and its month or date.",
     "shared_ids": "Are these the same people?",
 }
@@ -34,13 +34,19 @@ def explain(error: BaseException) -> dict[str, Any]:
 def question(ask: Ask) -> dict[str, Any]:
     named, spelling = VALUES.get(ask.option, {}), _ANSWERS.get(ask.option, "{}")
     values = list(ask.values or named)[:MOST_CHOICES]
-    keys = [name for name in KNOWN if name not in PARTS] if ask.option == "outcome" else ask.keys[:MOST_CHOICES]
     return {
         "option": ask.option,
         "prompt": _prompt(ask),
         "values": [{"value": value, "label": named.get(value, spelling.format(value))} for value in values],
-        "keys": [{"value": key, "label": key if ask.option == "events" else column_label(key)} for key in keys],
+        "keys": [{"value": key, "label": key if ask.option == "events" else column_label(key)} for key in _keys(ask)],
     }
+
+
+def _keys(ask: Ask) -> list[str]:
+    if ask.option == "outcome":
+        return [name for name in KNOWN if name not in PARTS]
+    usual = [name for name in COLUMNS if name in ask.keys and ask.option == "columns"]
+    return list(dict.fromkeys([*usual, *ask.keys]))[:MOST_CHOICES]
 
 
 def _prompt(ask: Ask) -> str:

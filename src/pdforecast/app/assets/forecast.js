@@ -4,20 +4,19 @@ import { slots } from "./elements.js";
 import { ask } from "./server.js";
 
 const vega = import("/vega.js");
+const frames = new Map();
+
+// The chart and the empty tables depend on the question alone, so they are fetched once and then refilled.
+export async function frameFor({ model, horizons }, state) {
+  const question = JSON.stringify([model, horizons, state]);
+  if (!frames.has(question)) frames.set(question, await ask("POST", "patient/frame", { model, horizons, state }));
+  await vega;
+  return frames.get(question);
+}
 
 export class Forecast {
   constructor(section) {
     Object.assign(this, { section, article: section.querySelector("article"), slots: slots(section) });
-  }
-
-  // The chart and the empty tables depend on the question alone, so they are fetched once and then refilled.
-  prepare({ model, state, horizons }) {
-    const question = JSON.stringify([model, state, horizons]);
-    if (this.wanted?.question !== question) {
-      this.wanted = { question, frame: ask("POST", "patient/frame", { model, state, horizons }) };
-      this.wanted.frame.catch(() => (this.wanted = undefined));
-    }
-    return Promise.all([this.wanted.frame, vega]).then(([frame]) => frame);
   }
 
   set busy(busy) {

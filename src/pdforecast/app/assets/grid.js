@@ -44,13 +44,9 @@ export class Grid {
     this.changed();
   }
 
-  // Cells land by their places, from the one at `start`.
-  paste(lines, start) {
-    const names = this.columns.slice(start.column).map(({ name }) => name);
-    lines.forEach((cells, offset) => {
-      const row = (this.rows[start.row + offset] ??= {});
-      names.slice(0, cells.length).forEach((name, at) => (row[name] = cells[at].trim()));
-    });
+  // Over the rows from `start` down, whose other cells stay.
+  paste(rows, start) {
+    rows.forEach((cells, offset) => Object.assign((this.rows[start.row + offset] ??= {}), cells));
     this.replace([...this.rows]);
     this.control(start)?.focus();
   }

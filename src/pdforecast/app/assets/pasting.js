@@ -1,4 +1,4 @@
-// Tables that are pasted or opened. One with a header replaces the visits, and one without lands where it is pasted.
+// Tables that are pasted or opened. The server reads one with a header, and the cells of any other go by their places.
 
 import { Refusal, upload } from "./server.js";
 
@@ -17,7 +17,8 @@ export async function readWithHeader(model, file) {
 }
 
 // Spreadsheets copy cells with tabs between. A lone comma is a decimal mark, unless it follows a date.
-export function splitCells(text, room) {
+export function byPlace(text, columns) {
+  const room = columns.length;
   const lines = text.replace(/[\r\n]+$/, "").split(/\r\n?|\n/);
   const commas = /,.*,|\d[-/.]\d+[-/.]\d+,/.test(text) ? "," : "\t";
   const separator = ["\t", ";"].find((each) => text.includes(each)) ?? commas;
@@ -26,5 +27,5 @@ export function splitCells(text, room) {
     const problem = `Only ${room} columns fit from that cell, and these rows have more. Copy them with their header, or copy fewer.`;
     throw new Refusal({ problem });
   }
-  return rows;
+  return rows.map((cells) => Object.fromEntries(cells.slice(0, room).map((cell, at) => [columns[at].name, cell.trim()])));
 }

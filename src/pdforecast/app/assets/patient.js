@@ -2,15 +2,15 @@
 
 import { bind, draft, fill, remember } from "./draft.js";
 import { element, onButtons, onFiles, saveAs, slots, wrong } from "./elements.js";
-import { Forecast } from "./forecast.js";
+import { Forecast, frameFor } from "./forecast.js";
 import { Grid } from "./grid.js";
 import { choose, offerModels } from "./models.js";
-import { isTable, readFile, readWithHeader, splitCells } from "./pasting.js";
+import { byPlace, isTable, readFile, readWithHeader } from "./pasting.js";
 import { control } from "./questions.js";
 import { ask, latestOnly, request } from "./server.js";
 
 const PAUSE_MILLISECONDS = 800; // before a cell that is still being typed is called wrong
-const MOST_LISTED = 5;
+const MOST_LISTED = 3;
 
 const view = document.getElementById("patient");
 const form = view.querySelector("form");
@@ -25,11 +25,9 @@ let pause;
 const update = latestOnly(async (overtaken) => {
   try {
     await showColumns();
-    const frame = forecast.prepare(patient);
-    frame.catch(() => {});
     const answer = grid.filled ? await ask("POST", "patient/forecast", patient) : {};
-    const ready = answer.outlook && (await frame);
-    if (!overtaken()) await showAnswer(answer, ready);
+    const frame = answer.outlook && (await frameFor(patient, answer.outlook.state));
+    if (!overtaken()) await showAnswer(answer, frame);
   } catch (error) {
     if (!overtaken()) showAnswer({ problem: error.message });
   }
@@ -52,6 +50,14 @@ async function showColumns() {
   grid.showColumns(about.columns);
   remark.textContent = about.remark;
   columnsFor = model;
+}
+
+// While the first visit is being typed, so that no change of state has to wait for its chart.
+async function prepareCharts() {
+  for (const state of ["off", "", "on"]) {
+    await frameFor(patient, state);
+    if (forecast.section.ariaBusy === "true") await update();
+  }
 }
 
 async function showAnswer({ outlook, cells = [], problem = "", questions = [] }, frame) {
@@ -109,7 +115,12 @@ function clear() {
 
 async function paste(text, start) {
   const table = await readFile(patient.model, new Blob([text]), "pasted.txt");
-  if (!table.rows) return grid.paste(splitCells(text, grid.columns.length - start.column), start);
+  if (!table.rows) return grid.paste(byPlace(text, grid.columns.slice(start.column)), start);
+  if (!table.rows.some((row) => row.visit_date)) {
+    grid.paste(table.rows, start);
+    read.textContent = table.remark;
+    return;
+  }
   if (grid.filled && !patient.simulated && !confirm("Replace these visits with the pasted table?")) return;
   showTable(table);
   grid.control({ row: 0, column: 0 }).focus();
@@ -134,9 +145,9 @@ view.addEventListener("drop", ({ dataTransfer: { files } }) => files.length && r
 onButtons(view, { example: reporting(showExample), clear, download: reporting(download), print: () => print() });
 onFiles(form, "visits", reporting(open));
 offerModels(form.querySelector(".model-picker"), showError);
-patient.model ??= form.elements.model.value;
+for (const name of ["model", "state", "horizons"]) patient[name] ??= form.elements[name].value;
 bind(form, patient, edited);
-update();
+update().then(prepareCharts).catch(console.warn);
 
 export function useModel(key) {
   choose(form.elements.model, key);

@@ -47,7 +47,8 @@ function modelResult(job) {
   const said = job.printed.trim().split("\n").slice(0, -1); // the last line says where the file was written
   const download = element("a", { className: "button primary", href: outputOf(job, name), download: name }, `Download ${name}`);
   const uses = [button("Forecast the cohort with it", () => forecastWith(job.key)), button("Use it for one patient", () => useModel(job.key))];
-  return [...said.map((line, at) => element("p", { className: at ? "" : "verdict" }, line)), actions(job, download, ...uses), ...command(job)];
+  const ready = element("p", { className: "verdict" }, `${name} is ready. Download it to keep it.`);
+  return [ready, ...said.map((line) => element("p", {}, line)), actions(job, download, ...uses), ...command(job)];
 }
 
 function reportResult(job) {

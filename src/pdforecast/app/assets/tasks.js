@@ -31,9 +31,9 @@ export function forecastWith(model) {
   form.requestSubmit();
 }
 
-// A saved model is scored as it is, so the options of fitting do not apply.
-function showWhatApplies({ elements: { saved_model, models, folds } }) {
-  for (const control of models ? [models, folds] : []) control.disabled = saved_model.value !== "";
+// A saved model is used as it is, so the options of fitting do not apply.
+function showWhatApplies({ elements: { saved_model, model, models, folds } }) {
+  for (const control of [model, models, folds].filter(Boolean)) control.disabled = Boolean(saved_model?.value);
 }
 
 for (const form of forms) {

@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -60,6 +61,8 @@ def _outcome(run: Callable[[Sequence[str]], None], arguments: Sequence[str]) -> 
 def _confine(folder: Path) -> None:
     """It writes only in its folder and never to the terminal, and ends with the server."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # a thread pool's locks then have no names, which a killed job would leave behind
+        multiprocessing.set_start_method("fork", force=True)
     os.chdir(folder)
     os.environ.pop("FORCE_COLOR", None)
     tempfile.tempdir = tempfile.mkdtemp(prefix=".", dir=folder)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, get_args
 
-from pdforecast.app.labels import OPTIONS, VALUES, column_label, flag
+from pdforecast.app.labels import OPTIONS, VALUES, column_label, flag, without_flags
 from pdforecast.data.scales import KNOWN, TOTAL
 from pdforecast.errors import InputError
 from pdforecast.forecasting.options import ENSEMBLE, MODEL_NAMES, Question
@@ -43,7 +43,7 @@ class Task:
     purpose: str
     fields: Sequence[Field] = ()
     outputs: Sequence[tuple[str, str]] = (("-o", ""),)  # each flag, and its file in the folder of results
-    takes_model: bool = False  # as its first argument
+    model_flag: str | None = None  # before a saved model, where that is not the first argument
 
 
 def _declared(options: Any, *names: str) -> list[Field]:
@@ -57,7 +57,7 @@ def _declared(options: Any, *names: str) -> list[Field]:
 def _field(name: str, about: Any, default: Any) -> Field:
     numbers = default if isinstance(default, tuple) else [default] if isinstance(default, int | float) else None
     shown = about.default or (default or "" if numbers is None else ",".join(map("{:g}".format, numbers)))
-    field = Field(name, OPTIONS[name], about.text, shown)
+    field = Field(name, OPTIONS[name], _for_form(about.text), _for_form(shown))
     if name == "endpoint":
         return field._replace(choices={each: column_label(each) for each in [*KNOWN, TOTAL]}, open=True)
     if name == "models":
@@ -66,7 +66,12 @@ def _field(name: str, about: Any, default: Any) -> Field:
         return field._replace(
             default=shown or "any", choices={each: VALUES[name][each] for each in about.metavar.split("|")}
         )
-    return field._replace(choices=_KINDS) if name == "model" else field
+    return field._replace(help="The one to fit, for the forecasts.", choices=_KINDS) if name == "model" else field
+
+
+def _for_form(text: str) -> str:
+    """Without what only a terminal can do: repeat an option, or fall back on one that the form lacks."""
+    return without_flags(re.sub(r", or [^,.]*--[a-z-]+", "", text).replace("Repeat it.", "Put commas between several."))
 
 
 _FROM_MODEL = Field(SAVED_MODEL, "Model", "The built-in starter, one that you made here, or a model file.")
@@ -77,22 +82,21 @@ TASKS = {
         "Forecast every patient from their last visit.",
         [_FROM_MODEL, *_declared(Question, "horizons", "state", "level")],
         [("-o", "forecast.csv"), ("--report", "report.html")],
-        takes_model=True,
     ),
     "evaluate": Task(
         "Evaluate",
         "Find how well forecasts hold in patients that the model never saw.",
         [
-            Field(SAVED_MODEL, OPTIONS["fitted"], "Score this model as it is.", "none: fit new ones in folds"),
+            Field(SAVED_MODEL, OPTIONS["fitted"], "Score this model as it is.", "none: fit in folds"),
             *_declared(EvaluationOptions, "models", "horizons", "folds", "state"),
         ],
+        model_flag="--fitted",
     ),
     "adapt": Task(
         "Adapt",
         "Suit a model to your clinic, from as few as five followed patients.",
         [_FROM_MODEL],
         [("-o", "adapted.zip")],
-        takes_model=True,
     ),
     "fit": Task(
         "Fit",
@@ -108,19 +112,12 @@ TASKS = {
     "trial": Task(
         "Size a trial",
         "Work out how many patients a trial needs, and how many a forecast would save.",
-        _declared(
-            TrialOptions,
-            "endpoint",
-            "state",
-            "months",
-            "slowing",
-            "power",
-            "dropout",
-            "entry",
-            "model",
-            "arm",
-            "control",
-        ),
+        [
+            *_declared(TrialOptions, "endpoint", "state", "months", "slowing", "power", "dropout", "entry"),
+            Field(SAVED_MODEL, OPTIONS["fitted"], "Make the forecasts with this model as it is.", "none: fit in folds"),
+            *_declared(TrialOptions, "model", "arm", "control"),
+        ],
+        model_flag="--model",
     ),
 }
 
@@ -129,7 +126,7 @@ def reading_fields(command_line: CommandLine) -> list[Field]:
     """None takes a path, so a page can name no file but those that it uploaded."""
     helps = {name: text for name, text in command_line.reading.items() if name in OPTIONS}
     helps["assays"] = "Those among the files are read, unless you leave them out."
-    return [Field(name, OPTIONS[name], text, choices=VALUES.get(name)) for name, text in helps.items()]
+    return [Field(name, OPTIONS[name], _for_form(text), choices=VALUES.get(name)) for name, text in helps.items()]
 
 
 def forms(command_line: CommandLine) -> dict[str, Any]:

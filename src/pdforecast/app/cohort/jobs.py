@@ -70,7 +70,7 @@ class Job:
             status = self._run(run)
             if status == DONE and (self._inside / self.plan.results).is_dir():
                 (self._inside / self.plan.results).rename(self.folder / "results")
-        except OSError:  # no process could be started
+        except (OSError, EOFError):  # no process could be started
             self.report = {"error": _VANISHED}
         finally:
             shutil.rmtree(self._inside, ignore_errors=True)

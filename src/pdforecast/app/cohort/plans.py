@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from pdforecast.app.cohort.commands import TASKS
 from pdforecast.app.uploads import Stored, unused_name
 from pdforecast.errors import InputError
-from pdforecast.forecasting.options import STARTER
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,7 @@ def plan_task(
     if isinstance(model, Stored):
         file, model = model.path, unused_name(model.name.name, [data])
         inputs[PurePosixPath(model)] = file
-    words = (
-        [name, model or STARTER, data] if task.takes_model else [name, data, *(["--fitted", model] if model else [])]
-    )
+    words = [name, data, task.model_flag, model] if model and task.model_flag else [name, *filter(None, [model]), data]
     results = unused_name(f"{name}-results", [data])
     for flag, output in task.outputs:
         words += [flag, f"{results}/{unused_name(output, models)}" if output else results]

@@ -28,14 +28,11 @@ def preview_json(cohort: Cohort) -> str:
 
 
 def _figures(cohort: Cohort) -> KeyFigures:
-    seen = pd.Series(cohort.visits.elapsed).groupby(cohort.visits.patient).max()
-    followed, assays = seen[seen > 0], cohort.assays
+    followed, assays = (cohort.visits.rank == 1).sum(), cohort.assays
     figures = [
-        KeyFigure(f"{len(cohort.patients):,}", "Patients", f"{len(followed):,} with a follow-up visit"),
+        KeyFigure(f"{len(cohort.patients):,}", "Patients", f"{followed:,} with a second visit"),
         KeyFigure(f"{len(cohort.visits):,}", "Visits"),
     ]
-    if len(followed):
-        figures.append(KeyFigure(f"{followed.median():.0f}", "Months of follow-up", "the median of those followed"))
     if len(assays):
         figures.append(KeyFigure(f"{len(assays):,}", "Samples", f"of {counted(len(assays.analytes), 'analyte')}"))
     return KeyFigures(*figures)

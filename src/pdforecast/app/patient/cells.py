@@ -39,8 +39,7 @@ def read_cells(forecaster: Forecaster, rows: Sequence[Mapping[str, str]], date_o
     columns = columns_of(forecaster)
     texts = pd.DataFrame(rows, range(1, len(rows) + 1), [column.name for column in columns]).fillna("").astype(str)
     texts = texts[texts.map(str.strip).any(axis=1)]
-    if len(texts) > MOST_VISITS:
-        raise InputError(f"There are {len(texts):,} visits, but the limit is {MOST_VISITS}. Give one patient's.")
+    check_count(len(texts))
     typed = Typed(pd.DataFrame(index=texts.index))
     if len(texts):
         for column in columns:
@@ -48,6 +47,11 @@ def read_cells(forecaster: Forecaster, rows: Sequence[Mapping[str, str]], date_o
             table = _table_of(name, texts[column.name], date_order)
             typed.visits[name] = _read_column(table, column, forecaster.definitions, typed.errors)
     return typed
+
+
+def check_count(rows: int) -> None:
+    if rows > MOST_VISITS:
+        raise InputError(f"There are {rows:,} rows, but the limit is {MOST_VISITS}. Give one patient's.")
 
 
 def _counts_months(times: pd.Series) -> bool:
@@ -62,7 +66,7 @@ def _counts_months(times: pd.Series) -> bool:
 def _table_of(name: str, texts: pd.Series, date_order: str | None) -> Table:
     with Reading(Options(date_order=date_order)) as reading:
         (sheet,) = reading.open(texts.to_frame(name), "typed")
-        cells = dict.fromkeys(sheet.columns, texts.reset_index(drop=True))
+        cells = dict.fromkeys(sheet.columns, texts.mask(texts == "").reset_index(drop=True))
         return Table(sheet, cells, texts.index, reading.options)
 
 

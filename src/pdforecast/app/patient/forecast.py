@@ -2,18 +2,21 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pdforecast.app.cohort.plans import spell_command
-from pdforecast.app.labels import column_label
+from pdforecast.app.labels import AS_LAST, column_label
 from pdforecast.app.patient.cells import read_cells
 from pdforecast.app.patient.models import columns_of, open_model
 from pdforecast.app.questions import explain
 from pdforecast.app.uploads import Stored
-from pdforecast.data.cohort import SIMULATED, SOURCE
+from pdforecast.data.cohort import SIMULATED, SOURCE, STATE_NAMES, Cohort
+from pdforecast.data.medication import Medication
 from pdforecast.errors import InputError
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.options import HORIZONS, STARTER, Question
@@ -34,17 +37,30 @@ Form = Mapping[str, Any]
 
 def forecast(model: Stored | None, form: Form) -> dict[str, Any]:
     """What is wrong with the visits, or else the forecast, or neither while there is no score."""
-    forecaster, question = open_model(model), _question(form)
+    forecaster = open_model(model)
     typed = read_cells(forecaster, form["rows"], form.get("date_order") or None)
     if typed.errors:
         return _mistakes(typed.errors, forecaster)
     if typed.visits.filter(forecaster.definitions.names).isna().all(axis=None):
         return {}
     try:
-        outlook = Outlook.of(forecaster, forecaster.read(_as_table(typed.visits, form)), question)
+        outlook = _outlook(forecaster, forecaster.read(_as_table(typed.visits, form)), form)
     except InputError as error:
         return _mistakes([error], forecaster)
-    return {"outlook": _shown(outlook) | {"visits": _printed(typed.visits), "command": _command(model, question)}}
+    command = _command(model, outlook.question)
+    return {"outlook": _shown(outlook) | {"visits": _printed(typed.visits), "command": command}}
+
+
+def _outlook(forecaster: Forecaster, cohort: Cohort, form: Form) -> Outlook:
+    """In the state of the last score, the forecast and its rise from the underlying level speak of one examination."""
+    if form.get("state") != AS_LAST:
+        return Outlook.of(forecaster, cohort, _question(form))
+    medicated = [each.medicated for each in cohort.outcomes.scored]
+    states = cohort.visits.state[np.isfinite(cohort.visits.scores[:, medicated]).any(axis=1)]
+    if len(states) and states[-1] in (Medication.ON, Medication.OFF):
+        with suppress(InputError):  # the model may have seen too little of that state
+            return Outlook.of(forecaster, cohort, _question({**form, "state": str(STATE_NAMES[states[-1]])}))
+    return Outlook.of(forecaster, cohort, _question({**form, "state": None}))
 
 
 def empty_frame(model: Stored | None, form: Form) -> dict[str, str]:
@@ -95,8 +111,9 @@ def _mistakes(errors: Sequence[InputError], forecaster: Forecaster) -> dict[str,
 def _shown(outlook: Outlook) -> dict[str, Any]:
     simulated = is_simulated(outlook.forecaster, outlook.cohort)
     return {
+        "state": outlook.question.state or "",
         "verdict": outlook.verdict,
-        "warning": " ".join(outlook.warnings),
+        "warning": " ".join(outlook.warnings) or str(outlook.forecaster).splitlines()[0],
         "key": outlook.key,
         "data": outlook.data(),
         "simulated": simulated,

@@ -71,7 +71,7 @@ def describe_model(file: Stored | None) -> dict[str, Any]:
     unread = [name for name in ALWAYS_OFFERED if name not in forecaster.covariates]
     lasting = [name for name in forecaster.covariates if name in KNOWN_COVARIATES]
     remarks = {
-        "This model does not use {}: the download only keeps a record.": unread,
+        "This model leaves {} out of its forecasts.": unread,
         "It takes {} from the first visit.": lasting,
     }
     return {

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from pdforecast.app.patient.cells import check_count
 from pdforecast.app.patient.models import Column, columns_of, open_model
 from pdforecast.app.uploads import Stored
 from pdforecast.data.cohort import SIMULATED, SOURCE
@@ -31,12 +32,16 @@ def read_pasted(model: Stored | None, file: Stored) -> dict[str, Any]:
     forecaster = open_model(model)
     table = _open(file, forecaster)
     cells = pd.DataFrame() if table is None else _cells(table, columns_of(forecaster))
-    if table is None or cells.columns.empty:
+    if table is None or (cells.columns.empty and not table.sheet.has_outcome):
         return {}
     name, simulated = _patient(table), bool(_text(table, SOURCE).eq(SIMULATED).any())
     rows = _with_state_rows(cells, table)
+    check_count(len(rows))
     unused = [table.sheet.heading(column) for column in table.unused_columns()]
-    remark = f"Read {counted(len(rows), 'row')}." + f" Columns not used: {some(unused, 12)}." * bool(unused)
+    remark = (
+        f"Read {counted(len(rows), 'row')}."
+        + f" Columns not used: {some(unused, 12)}. To use one, head it as above." * bool(unused)
+    )
     return {"rows": rows.to_dict("records"), "name": name, "simulated": simulated, "remark": remark}
 
 
@@ -77,7 +82,7 @@ def _cells(table: Table, columns: Sequence[Column]) -> pd.DataFrame:
     if table.sheet.has_any(RATINGS):
         totals = add_up(read_ratings(table)).scores
         cells |= {part: _spelt(table, totals[part]) for part in PARTS}
-    return pd.DataFrame(cells)
+    return pd.DataFrame(cells, range(table.kept.sum()))
 
 
 def _with_state_rows(cells: pd.DataFrame, table: Table) -> pd.DataFrame:
@@ -89,7 +94,8 @@ def _with_state_rows(cells: pd.DataFrame, table: Table) -> pd.DataFrame:
     cells.loc[only_on, [MOTOR, STATE]] = pd.DataFrame({MOTOR: on, STATE: "ON"})
     cells.loc[paired & (cells[STATE] == ""), STATE] = "OFF"
     second = pd.DataFrame({DATE: cells[DATE], MOTOR: on, STATE: "ON"})[paired]
-    return pd.concat([cells, second]).sort_index(kind="stable").fillna("")
+    rows = pd.concat([cells, second]).sort_index(kind="stable").fillna("")
+    return rows.loc[:, (rows != "").any()]
 
 
 def _patient(table: Table) -> str:

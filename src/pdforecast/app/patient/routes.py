@@ -8,21 +8,21 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from pdforecast.app import uploads
-from pdforecast.app.labels import VALUES
+from pdforecast.app.labels import AS_LAST, VALUES
 from pdforecast.app.site import site_of, tab_of
 from pdforecast.errors import InputError
 from pdforecast.forecasting.options import HORIZONS
 from pdforecast.prose import listing
 
-_SCHEDULES = (HORIZONS, (3, 6, 9, 12), (12, 24, 36), (12, 24, 36, 48))
+_SCHEDULES = (HORIZONS, (3, 6, 12), (12, 24, 36), (12, 36, 60))
 
 
 def choices() -> dict[str, Any]:
     """For the page's template."""
     schedules = [[f"{months:g}" for months in horizons] for horizons in _SCHEDULES]
     return {
-        "horizons": {",".join(each): f"{listing(each)} months" for each in schedules},
-        "states": {name: VALUES["state"][name] for name in ("off", "on")},
+        "horizons": {",".join(each): listing(each) for each in schedules},
+        "states": {AS_LAST: "as at the last visit", **{name: VALUES["state"][name] for name in ("off", "on")}},
         "orders": VALUES["date_order"],
     }
 

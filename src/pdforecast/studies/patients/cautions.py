@@ -22,19 +22,19 @@ def cautions_of(rows: pd.DataFrame, ids: pd.Index, outcomes: Outcomes) -> list[s
         for caution in note.split("; "):
             concerns[patient, caution].append((outcomes[outcome].label, f"{horizon:g}"))
     counts = rows["outcome"].nunique(), rows["horizon"].nunique()
-    notes = dict.fromkeys(ids, "")
+    notes: dict[str, dict[str, list[str]]] = {patient: defaultdict(list) for patient in ids}
     for (patient, caution), places in concerns.items():
-        notes[patient] += _caution(caution, places, *counts)
-    return [note.strip() for note in notes.values()]
+        notes[patient][_scope(caution, places, *counts)].append(caution)
+    return [" ".join(f"{scope}{'; '.join(texts)}." for scope, texts in note.items()) for note in notes.values()]
 
 
-def _caution(text: str, places: list[tuple[str, str]], all_outcomes: int, all_horizons: int) -> str:
+def _scope(text: str, places: list[tuple[str, str]], all_outcomes: int, all_horizons: int) -> str:
     outcomes, horizons = (dict.fromkeys(names) for names in zip(*places, strict=True))
     if text.startswith(tuple(outcomes)) and len(outcomes) == 1:
-        return f"{text}. "
+        return ""
     scope = [listing(outcomes)] * (len(outcomes) < all_outcomes)
     scope += [f"{listing(horizons)} months ahead"] * (len(horizons) < all_horizons)
-    return f"{', '.join(scope) or 'All forecasts'}: {text}. "
+    return f"{', '.join(scope) or 'All forecasts'}: "
 
 
 def describe_last(rows: pd.DataFrame, cohort: Cohort) -> NDArray[Any]:
