@@ -1,7 +1,7 @@
 """The exception that users are meant to see, with what a front end needs to put it as a question."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pdforecast.prose import printable
 
@@ -22,7 +22,7 @@ class Remedy(NamedTuple):
 
 
 class Cell(NamedTuple):
-    row: object  # as the user sees it
+    row: Any  # as the user sees it
     column: str
     problem: str  # goes on from the column's name, as in "is 140, but the maximum is 132."
 

@@ -88,4 +88,8 @@ def _unused(lines: pd.DataFrame, what: str) -> Iterator[str]:
 
 def _with_range(outcome: Outcome) -> str:
     is_known = outcome.parts or (outcome.name in KNOWN and KNOWN[outcome.name].limits == outcome.limits)
-    return outcome.name if is_known else f"{outcome.name} ({outcome.best:g} is best, {outcome.worst:g} worst)"
+    return (
+        outcome.name
+        if is_known or not outcome.has_range
+        else f"{outcome.name} ({outcome.best:g} is best, {outcome.worst:g} worst)"
+    )

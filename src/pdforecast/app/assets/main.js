@@ -11,10 +11,10 @@ function showView() {
 }
 
 history.replaceState(null, "", `/${location.hash}`); // the cookie now stands for the token
-addEventListener("hashchange", showView);
 // A file that misses its target would otherwise replace the page.
 for (const name of ["dragover", "drop"]) {
   addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
-showView();
 await Promise.all(["./patient.js", "./files.js", "./results.js"].map((module) => import(module)));
+addEventListener("hashchange", showView);
+showView(); // only now, when every button works

@@ -100,8 +100,8 @@ def _mistakes(errors: Sequence[InputError], forecaster: Forecaster) -> dict[str,
     asked = [each for error in errors for each in explain(error)["questions"] if each["option"] == "date_order"]
     return {
         "cells": [
-            {"row": row, "column": name, "problem": f"{labels.get(name) or column_label(name)} {problem}"}
-            for row, name, problem in dict.fromkeys(cells)
+            {"row": int(row), "column": name, "problem": f"{labels.get(name) or column_label(name)} {problem}"}
+            for row, name, problem in sorted(dict.fromkeys(cells), key=lambda cell: cell.row)
         ],
         "problem": " ".join(explain(error)["problem"] for error in errors if not error.cells),
         "questions": asked,
