@@ -34,10 +34,12 @@ def test_every_impossible_cell_is_found_at_once(tab):
     [
         ({"updrs_3": "22"}, [(3, "visit_date")]),
         ({**FIRST, "updrs_3": "22"}, [(1, "updrs_3"), (3, "updrs_3")]),
+        ({"visit_date": "2099-01-15", "updrs_3": "22"}, [(3, "visit_date")]),
         ({"visit_date": "12", "updrs_3": "22"}, [(3, "visit_date")]),
+        ({"visit_date": "2024-01-15", "ledd": "1.250"}, [(3, "ledd")]),
     ],
 )
-def test_cells_that_are_wrong_only_beside_others_are_marked(tab, second, marked):
+def test_cells_that_are_contradictory_or_unclear_are_marked(tab, second, marked):
     assert [(cell["row"], cell["column"]) for cell in forecast(tab, FIRST, {}, second)["cells"]] == marked
 
 
@@ -66,7 +68,7 @@ def test_the_download_is_plain_and_a_name_is_no_formula(tab):
             [{"visit_date": "15 Jan 2023", "updrs_3": "140", "state": "off"}],
         ),
         (
-            "Month;Part III OFF;Part III ON\n0;30,5;18\n12;;21\n",
+            "Month;Part III OFF;Part III ON;State\n0;30,5;18;\n12;;21;\n",
             [
                 {"visit_date": "0", "updrs_3": "30,5", "state": "OFF"},
                 {"visit_date": "0", "updrs_3": "18", "state": "ON"},

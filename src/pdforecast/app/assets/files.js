@@ -72,17 +72,14 @@ async function changing(work) {
 }
 
 function line({ key, name, size }) {
-  const remove = removeButton(name, () => removeFiles(`files/${key}`));
+  const remove = removeButton(name, () => changeFiles("DELETE", `files/${key}`));
   return element("li", {}, name, element("small", {}, spellSize(size)), remove);
 }
 
-function removeFiles(path) {
+// The button that was pressed is about to go, so the focus moves to one that stays.
+function changeFiles(method, path) {
   section.querySelector("button").focus();
-  changing(() => change("DELETE", path));
-}
-
-function showExample() {
-  changing(() => change("POST", "files/example").then(forgetAnswers));
+  changing(() => change(method, path));
 }
 
 watch(({ files }) => {
@@ -95,7 +92,11 @@ watch(({ files }) => {
 for (const name of ["files", "folder"]) {
   onFiles(section, name, (files) => changing(() => send(files.map((file) => ({ file, name: file.webkitRelativePath || file.name })))));
 }
-onButtons(section, { example: showExample, stop: () => stop.abort(), remove: () => removeFiles("files") });
+onButtons(section, {
+  example: () => changeFiles("POST", "files/example"),
+  remove: () => changeFiles("DELETE", "files"),
+  stop: () => stop.abort(),
+});
 
 const view = section.closest(".view");
 for (const name of ["dragover", "dragleave", "drop"]) {

@@ -2,7 +2,7 @@
 
 import { Refusal, upload } from "./server.js";
 
-const NO_HEADER = "No column of that table is known. Head them like the ones here, or paste their cells in this order.";
+const NO_VISITS = "That table needs a column of dates and one of scores. Head them like the ones here, or paste their cells in this order.";
 
 export const isTable = (text) => /[\t\n\r;]|,.*,/.test(text.trim());
 
@@ -12,7 +12,7 @@ export function readFile(model, file, name = file.name) {
 
 export async function readWithHeader(model, file) {
   const table = await readFile(model, file);
-  if (!table.rows) throw new Refusal({ problem: NO_HEADER });
+  if (!table.whole) throw new Refusal({ problem: NO_VISITS });
   return table;
 }
 

@@ -116,7 +116,7 @@ function clear() {
 async function paste(text, start) {
   const table = await readFile(patient.model, new Blob([text]), "pasted.txt");
   if (!table.rows) return grid.paste(byPlace(text, grid.columns.slice(start.column)), start);
-  if (!table.rows.some((row) => row.visit_date)) {
+  if (!table.whole) {
     grid.paste(table.rows, start);
     read.textContent = table.remark;
     return;

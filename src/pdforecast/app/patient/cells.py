@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from pdforecast.readers.columns import DATE, MONTH, STATE
 from pdforecast.readers.events import month_named
 from pdforecast.readers.options import Options
 from pdforecast.readers.reading import Reading
+from pdforecast.readers.tables.cells import parse_numbers
 from pdforecast.readers.tables.table import Table
 
 MOST_VISITS = 200
@@ -86,11 +88,26 @@ def _read_column(table: Table, column: Column, outcomes: Outcomes, errors: list[
 def _values(table: Table, column: Column, outcomes: Outcomes) -> Any:
     name, (role,) = column.name, table.cells
     if name == DATE:
-        return stated_months(table) if role == MONTH else np.asarray(spell_dates(table.dates(DATE)), object)
+        return stated_months(table) if role == MONTH else _past_dates(table)
     if name == STATE:
         return STATE_NAMES[read_states(table)]
     if name in PARTS:
         return read_total(table, role, int(outcomes[name].worst))
     if limits := outcomes[name].limits if name in outcomes.names else known_range(name):
+        if limits[1] >= 1000:
+            _refuse_thousands(table, role)
         return read_values(table, role, name, limits, coded=False)
     return np.asarray(read_covariate(table, role))
+
+
+def _past_dates(table: Table) -> Any:
+    """A study may have shifted its dates, but a typed one in the future is a slip."""
+    spelt = pd.Series(spell_dates(table.dates(DATE))).astype(str)
+    table.refuse((spelt > date.today().isoformat()).to_numpy(), DATE, "which is in the future.")
+    return spelt.to_numpy()
+
+
+def _refuse_thousands(table: Table, role: str) -> None:
+    """Unlike a file, a typed cell does not show which mark is the decimal one."""
+    unclear = [parse_numbers(table.cells[role], decimal_comma).ambiguous for decimal_comma in (True, False)]
+    table.refuse(unclear[0] | unclear[1], role, "which may have decimals or thousands. Write it like 1250.")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pdforecast.app.labels import column_label
 from pdforecast.app.uploads import Stored
+from pdforecast.arrays import unnest
 from pdforecast.data.cohort import KNOWN_COVARIATES, LEDD, covariate_label
 from pdforecast.errors import InputError
 from pdforecast.forecasting.forecaster import Forecaster
@@ -59,11 +60,12 @@ def _hint(name: str) -> str:
 
 
 def _levels(forecaster: Forecaster, name: str) -> list[str]:
-    own = forecaster.support["covariates/names"] == name
-    found = (
-        level for kind in ("levels", "commonest") for level in forecaster.support[f"covariates/{kind}"][own].tolist()
-    )
-    return sorted(set(found) - {""})
+    """The categories that the model learnt, if the covariate has any."""
+    found: set[str] = set()
+    for learnt in (unnest(group, forecaster.support) for group in ("covariates", "measures")):
+        for kind in learnt.keys() & {"levels", "commonest"}:
+            found.update(learnt[kind][learnt["names"] == name].tolist())
+    return sorted(found - {""})
 
 
 def describe_model(file: Stored | None) -> dict[str, Any]:

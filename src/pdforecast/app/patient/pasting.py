@@ -1,7 +1,8 @@
 """A table with a header, pasted or opened, as cells for the page. They stay as written, so a wrong one is marked."""
 
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from pdforecast.app.patient.cells import check_count
 from pdforecast.app.patient.models import Column, columns_of, open_model
 from pdforecast.app.uploads import Stored
+from pdforecast.arrays import Floats
 from pdforecast.data.cohort import SIMULATED, SOURCE
 from pdforecast.data.scales import MOTOR, PARTS
 from pdforecast.errors import InputError
@@ -42,7 +44,8 @@ def read_pasted(model: Stored | None, file: Stored) -> dict[str, Any]:
         f"Read {counted(len(rows), 'row')}."
         + f" Columns not used: {some(unused, 12)}. To use one, head it as above." * bool(unused)
     )
-    return {"rows": rows.to_dict("records"), "name": name, "simulated": simulated, "remark": remark}
+    whole = table.sheet.has_outcome and DATE in rows  # visits, as opposed to a column or two for those on the page
+    return {"rows": rows.to_dict("records"), "whole": whole, "name": name, "simulated": simulated, "remark": remark}
 
 
 def _open(file: Stored, forecaster: Forecaster) -> Table | None:
@@ -63,13 +66,15 @@ def _text(table: Table, column: str) -> pd.Series:
     if column not in table:
         return pd.Series("", range(table.kept.sum()), str)
     table.comments(column)  # which marks it as used, and refuses two columns of one meaning
-    return (
-        table.cells[column][table.kept].reset_index(drop=True).astype(object).map(spell, na_action="ignore").fillna("")
-    )
+    return _as_text(table.cells[column][table.kept], lambda cell: re.sub(r"^(\d+)\.0$", r"\1", spell(cell)))
 
 
-def _spelt(table: Table, numbers: Any) -> pd.Series:
-    return pd.Series(numbers[table.kept]).map("{:g}".format, na_action="ignore").fillna("")
+def _spelt(table: Table, numbers: Floats) -> pd.Series:
+    return _as_text(numbers[table.kept], "{:g}".format)
+
+
+def _as_text(cells: Iterable[Any], spelling: Callable[[Any], str]) -> pd.Series:
+    return pd.Series(["" if pd.isna(cell) else spelling(cell) for cell in cells], dtype=str)
 
 
 def _cells(table: Table, columns: Sequence[Column]) -> pd.DataFrame:

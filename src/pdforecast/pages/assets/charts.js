@@ -2,6 +2,7 @@
 "use strict";
 
 const NARROWEST_PANEL = 100;
+const LEAST_SCALE = 0.9; // a chart that nearly fits is shrunk, which spares a second drawing
 const ERRORS_ONLY = 1; // Vega warns of every empty layer, such as a part that a patient never had scored
 
 function embeddedData(element) {
@@ -86,7 +87,7 @@ class Figure {
     const results = [await embed(holders[0], this.spec)];
     const drawn = Number(holders[0].querySelector("svg").getAttribute("width"));
     const fixedCells = this.spec.width?.step; // narrower cells would not hold their numbers, so it is scaled whole
-    if (drawn > this.room && this.room > 0 && !fixedCells) {
+    if (LEAST_SCALE * drawn > this.room && this.room > 0 && !fixedCells) {
       holders.push(document.createElement("div"));
       results.push(await embed(holders[1], refitted(this.spec, drawn, this.room)));
       holders[0].classList.add("paper");
