@@ -37,9 +37,11 @@ def call(*command: object, folder: Path | None = None) -> None:
 
 
 def install(environment: Path, *requirement: object) -> None:
+    pip_install = (program(environment, "python"), "-m", "pip", "install", "--quiet")
     if not (environment / "pyvenv.cfg").exists():
         venv.create(environment, with_pip=True)
-    call(program(environment, "python"), "-m", "pip", "install", "--quiet", *requirement, folder=ROOT)
+        call(*pip_install, "--upgrade", "pip")  # the one that comes with Python 3.11 is much slower
+    call(*pip_install, *requirement, folder=ROOT)
 
 
 def set_up(extras: str, *options: str) -> None:
