@@ -1,5 +1,6 @@
 """The page, its assets, and what both of its halves ask for."""
 
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,6 +24,7 @@ ASSETS = Path(__file__).with_name("assets")
 
 
 def application(site: Site) -> Starlette:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which no browser would run
     of_tab = [
         Route("/", recall),
         Route("/draft", remember, methods=["PUT"]),

@@ -17,9 +17,9 @@ from pdforecast.app.uploads import Stored
 
 RUNNING, DONE, FAILED, CANCELLED = "running", "done", "failed", "cancelled"
 
-# On Linux jobs fork from a process that has loaded these and nothing else, and so start in a moment.
-_PRELOADED = ["pdforecast.cli", "pdforecast.app.cohort.preview", "pdforecast.forecasting.loading"]
 _PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+if sys.platform == "linux":  # jobs fork from a process that has only loaded these, and so start in a moment
+    _PROCESSES.set_forkserver_preload(["pdforecast.cli", f"{__package__}.preview", "pdforecast.forecasting.loading"])
 _VANISHED = {"problem": "The job ended without a result. The computer may have run out of memory.", "questions": []}
 
 
@@ -77,7 +77,6 @@ class Job:
             self._ended, self.status = time.monotonic(), status
 
     def _run(self, run: Callable[[Sequence[str]], None]) -> str:
-        _PROCESSES.set_forkserver_preload(_PRELOADED)
         ours, theirs = _PROCESSES.Pipe(duplex=False)
         process = _PROCESSES.Process(target=work, args=[run, self.plan.arguments, self._inside, theirs])
         with ours:
