@@ -20,6 +20,7 @@ from pdforecast.forecasting.examinations import Examinations
 from pdforecast.forecasting.forecaster import Forecaster
 from pdforecast.forecasting.loading import as_forecaster
 from pdforecast.forecasting.options import LEVEL
+from pdforecast.forecasting.overlap import marks_of
 from pdforecast.options import SEED, whole_numbers
 from pdforecast.output.kinds import Destination
 from pdforecast.parallel import one_blas_thread
@@ -48,7 +49,7 @@ def adapt(model: Forecaster | Destination, data: CohortSource, seed: int = SEED)
         adaptation = learn_adjustment(examinations, later)
         gains = _cross_validate(base, examinations, later, _folds(cohort, pairs, seed))
     facts: dict[str, Any] = {"patients": len(np.unique(later.patient)), "seed": seed, "simulated": cohort.simulated}
-    facts |= {"checksum": cohort.checksum(), "shifted": bool(adaptation["shift"].any()), "outcomes": gains}
+    facts |= marks_of(cohort) | {"shifted": bool(adaptation["shift"].any()), "outcomes": gains}
     return replace(base, adaptation=adaptation, provenance=base.provenance | {"adaptation": facts})
 
 

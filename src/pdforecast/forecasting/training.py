@@ -33,6 +33,7 @@ from pdforecast.forecasting.missing_inputs import (
     missing_inputs,
 )
 from pdforecast.forecasting.options import ENSEMBLE, STARTER
+from pdforecast.forecasting.overlap import marks_of
 from pdforecast.forecasting.own_models import Choices, choose_models
 from pdforecast.forecasting.support import fit_support
 from pdforecast.forecasting.weights import ensemble_weights
@@ -278,5 +279,5 @@ def _provenance(cohort: Cohort, seed: int) -> dict[str, Any]:
         "patients": len(cohort.patients),
         "visits": len(cohort.visits),
         "simulated": cohort.simulated,
-        "checksum": cohort.checksum(),
+        **marks_of(cohort),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 from pdforecast.data.cohort import Cohort
 from pdforecast.forecasting.forecaster import LAST_SCORE, Forecaster
 from pdforecast.forecasting.options import Question
+from pdforecast.forecasting.overlap import has_seen
 from pdforecast.studies.evaluation.baselines import BASELINES
 from pdforecast.studies.evaluation.characteristics import characteristics
 from pdforecast.studies.evaluation.milestones import MilestoneScores
@@ -65,10 +66,8 @@ class Evaluation:
 
     @property
     def is_seen(self) -> bool:
-        """Whether the saved model was fitted or adapted on this very data."""
-        facts = self.fitted.provenance if self.fitted else {}
-        seen = facts.get("checksum"), facts.get("adaptation", {}).get("checksum")
-        return bool(facts) and self.cohort.checksum() in seen
+        """Whether the saved model was fitted or adapted on these patients, or on many of them."""
+        return self.fitted is not None and has_seen(self.fitted.provenance, self.cohort)
 
     @property
     def characteristics(self) -> pd.DataFrame:
