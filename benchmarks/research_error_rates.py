@@ -1,19 +1,16 @@
-"""Error rates and power of the research tools, over more simulations than the tests can afford.
+"""Error rates and power of the biomarker study, over more simulations than the tests can afford.
 
-    python benchmarks/research_error_rates.py screen|assays|verdict|batches|trial [--cohorts N]
+    python benchmarks/research_error_rates.py screen|assays|verdict|batches [--cohorts N]
 
 The clinical model is `ridge` unless `--model` names another, since it is refitted for every cohort.
 """
 
 import argparse
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 
-from pdforecast import trial
 from pdforecast.data.cohort import Cohort
 from pdforecast.data.simulation.cohorts import simulate_cohort
 from pdforecast.data.targets import training_pairs
@@ -98,33 +95,12 @@ def in_batches(cohort: Cohort, seed: int) -> Cohort:
     return read_cohort(visits.assign(updrs_3=visits["updrs_3"].clip(upper=132)), assays)
 
 
-def trial_rates(seed: int, model: str) -> Figures:
-    design, figures = trial(simulate_cohort(1000, seed, analytes=0).cohort, model=model, seed=seed), {}
-    rng = np.random.default_rng(seed)
-    for row in design.sizes.itertuples():
-        pool = design.entrants.nlargest(row.patients, "predicted_rise")
-        values = pool[["change", "baseline", "forecast"]].to_numpy()[:, : 1 + row.covariates]
-        for name, difference in (("power", row.difference), ("alpha", 0)):
-            p = np.array([_run_trial(values, row, difference, design.options.dropout, rng) for _ in range(1000)])
-            figures[f"{name}, {row.design}"] = (p < design.options.alpha).mean()
-    return figures
-
-
-def _run_trial(pool: Any, row: Any, difference: float, dropout: float, rng: np.random.Generator) -> float:
-    arm = np.arange(int(row.total)) % 2
-    arm = arm[rng.random(len(arm)) >= dropout]
-    drawn = pool[rng.integers(len(pool), size=len(arm))]
-    design = np.column_stack([arm, np.ones(len(arm)), drawn[:, 1:]])
-    return float(sm.OLS(drawn[:, 0] - difference * arm, design).fit().pvalues[0])
-
-
 def main() -> None:
     studies = {
         "screen": screen_rates,
         "assays": assay_rates,
         "verdict": verdict_rates,
         "batches": batch_rates,
-        "trial": trial_rates,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)

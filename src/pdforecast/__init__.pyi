@@ -10,6 +10,7 @@ from .readers import read_cohort as read_cohort
 from .readers.conversion import convert as convert
 from .studies.biomarkers.report import biomarkers as biomarkers
 from .studies.demo import demo as demo
+from .studies.effect.report import effect as effect
 from .studies.evaluation.report import evaluate as evaluate
 from .studies.explanation.report import explain as explain
 from .studies.milestones.report import milestones as milestones

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from research.trials import as_visits, finished
 
 import pdforecast
 from pdforecast import patient_report
@@ -78,10 +79,20 @@ def patients(cohort, forecasts, ridge):
 
 
 @pytest.fixture(
-    params=["evaluation", "patients", "explanation", "milestones", "profile", "reproduction", "biomarkers", "trial"]
+    params=[
+        "evaluation",
+        "patients",
+        "explanation",
+        "milestones",
+        "profile",
+        "reproduction",
+        "biomarkers",
+        "trial",
+        "effect",
+    ]
 )
 def page(request, cohort, markup):
-    use = request.getfixturevalue
+    use, (wide, arm) = request.getfixturevalue, finished(effects={markup: -6, "low": -1})
     return {
         "evaluation": lambda: use("evaluation").page(ids=True),
         "patients": lambda: use("patients"),
@@ -90,7 +101,8 @@ def page(request, cohort, markup):
         "profile": lambda: pdforecast.profile(cohort).page(),
         "reproduction": lambda: pdforecast.reproduce(cohort, folds=2, max_epochs=2).page(),
         "biomarkers": lambda: pdforecast.biomarkers(cohort, model="ridge", permutations=99).page(),
-        "trial": lambda: pdforecast.trial(simulate_cohort(250, analytes=0).cohort, model="last").page(),
+        "trial": lambda: pdforecast.trial(simulate_cohort(250, analytes=0).cohort, model="last", trials=100).page(),
+        "effect": lambda: pdforecast.effect(as_visits(wide, arm=arm), model="starter").page(),
     }[request.param]()
 
 

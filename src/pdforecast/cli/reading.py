@@ -72,6 +72,11 @@ class Reader:
             forecaster = forecaster.reporting(words(self.outcome))
         return forecaster, self(data, forecaster.covariates, forecaster.definitions)
 
+    def declared(self) -> "Outcomes":
+        from pdforecast.readers.outcomes import parse_outcomes
+
+        return parse_outcomes(words(self.outcome))
+
     def _options(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "outcome"} | {
             "assays": self.assays and [path for path in self.assays if str(path).lower() != _NONE],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from pdforecast.cli.reading import Reader
 from pdforecast.cli.terminal import show, show_written, working
 from pdforecast.forecasting.options import model_path
 from pdforecast.studies.biomarkers.options import BiomarkerOptions
+from pdforecast.studies.effect.options import EffectOptions
 from pdforecast.studies.evaluation.options import EvaluationOptions
 from pdforecast.studies.explanation.options import ExplanationOptions
 from pdforecast.studies.milestones.options import MilestoneOptions
@@ -100,10 +102,28 @@ def biomarkers(data: Data, options: BiomarkerOptions, run: Run, read: Reader) ->
 
 @app.command()
 @expanding
-def trial(data: Data, options: TrialOptions, run: Run, read: Reader) -> None:
-    """Work out the patients that a trial needs per arm, and how many a forecast would save."""
-    from pdforecast.readers.outcomes import parse_outcomes
-    from pdforecast.studies.trial.endpoint import with_endpoint
+def trial(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A cohort, or starter for a first size from simulated patients.")
+    ],
+    options: TrialOptions,
+    run: Run,
+    read: Reader,
+) -> None:
+    """Work out the patients that a trial needs under each analysis, and how many a forecast would save."""
+    from pdforecast.studies.trial.report import names_starter, trial_of
 
-    outcomes, _ = with_endpoint(parse_outcomes(words(read.outcome)), options.endpoint)
-    run(lambda: pdforecast.trial(read(data, outcomes=outcomes), **vars(options)))
+    if names_starter(data):
+        endpoint = options.endpoint or next(iter(words(read.outcome)), None)
+        run(lambda: pdforecast.trial(data, **vars(replace(options, endpoint=endpoint))))
+    else:
+        run(lambda: trial_of(partial(read, data), read.declared(), options))
+
+
+@app.command()
+@expanding
+def effect(data: Data, options: EffectOptions, run: Run, read: Reader) -> None:
+    """Analyse a finished trial by ANCOVA, MMRM and the time to an event, with and without a forecast."""
+    from pdforecast.studies.effect.report import effect_of
+
+    run(lambda: effect_of(partial(read, data), read.declared(), options))

@@ -105,8 +105,8 @@ class Cohort:
         """Any column of the data at each visit, whether or not models may learn from it."""
         if name in self.visits.measures:
             return self.visits.measures[name]
-        if name in (lasting := self.patients.join(self.batches, rsuffix=" label")):
-            return lasting[name].to_numpy()[self.visits.patient]
+        for lasting in (table[name] for table in (self.patients, self.batches) if name in table):
+            return lasting.reindex(self.patients.index).to_numpy()[self.visits.patient]
         return self.unread.column(name, self).get(name) if self.unread else None
 
     def with_covariates(self, names: Sequence[str]) -> Self:

@@ -41,6 +41,11 @@ class Outcome:
         return min(self.best, self.worst), max(self.best, self.worst)
 
     @property
+    def has_range(self) -> bool:
+        """A trial's endpoint may be any column, and nothing then says which way is worse."""
+        return bool(np.isfinite(self.worst))
+
+    @property
     def stride(self) -> float:
         """What one step for the worse adds to a score."""
         return self.sign * (self.step or 1)

@@ -77,14 +77,19 @@ def lines(
     y_title: str,
     *,
     colour: str | None = None,
+    series: Sequence[str] | None = None,
     band: tuple[str, str] | None = None,
     reference: float | None = None,
     points: bool = False,
+    steps: bool = False,
     zero: bool = False,
     ticks: Sequence[float] | None = None,
     spec: str = ".2f",
 ) -> View:
-    """A line for each value of `colour`, with a `band` between two columns and a level `reference` line."""
+    """A line for each value of `colour`, with a `band` between two columns and a level `reference` line.
+
+    `series` are all the values of `colour`, where panels share a legend.
+    """
     lower, upper = band or (None, None)
     data = _pick(table, x=x, y=y, series=colour, lower=lower, upper=upper)
     across = alt.Axis(grid=False, format=_PLAIN, values=list(ticks) if ticks else alt.Undefined)
@@ -92,15 +97,16 @@ def lines(
     base = alt.Chart(data).encode(
         x=alt.X("x:Q", title=x_title, axis=across, scale=alt.Scale(zero=False, nice=False, padding=8 * points))
     )
-    base = base.encode(color=_series_colour(data["series"])) if colour else base
+    names = data.get("series") if series is None else pd.Series(series)
+    base = base.encode(color=_series_colour(names)) if colour else base
     line = base.encode(y=alt.Y("y:Q", scale=alt.Scale(zero=zero), **up))  # type: ignore[arg-type]
     layers = guides(y=reference)
     if band:
         # At a single x a band has no width.
         limits = base.mark_area(opacity=0.16) if data["x"].nunique() > 1 else base.mark_rule(strokeWidth=5, opacity=0.3)
         layers.append(limits.encode(y=alt.Y("lower:Q", **up), y2="upper:Q"))  # type: ignore[arg-type]
-    dashes = {"strokeDash": _series_dash(data["series"])} if colour else {}
-    layers.append(line.mark_line(strokeWidth=2).encode(**dashes))
+    dashes = {"strokeDash": _series_dash(names)} if colour else {}
+    layers.append(line.mark_line(strokeWidth=2, interpolate="step-after" if steps else "linear").encode(**dashes))
     if points:
         layers.append(line.mark_point(size=36, opacity=1).encode(tooltip=_tips(spec, y="Value")))
     return layered(*layers)

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,9 +12,10 @@ import pandas as pd
 from pdforecast.arrays import Bools, Floats
 from pdforecast.data.cohort import COVARIATE_PREFIX, YES_OR_NO, Cohort
 from pdforecast.data.scales import KNOWN, MOTOR, PARTS, TOTAL
-from pdforecast.data.visits import Visits
+from pdforecast.data.visits import Visits, on_column
 from pdforecast.errors import InputError
 from pdforecast.prose import counted
+from pdforecast.readers.columns import role_of
 from pdforecast.readers.outcomes import parse_outcome
 from pdforecast.studies.options import LEAST_MOTOR
 
@@ -103,6 +104,16 @@ class Eligibility:
         cohort = cohort.with_covariates([name for name in names if name not in table.columns.str.casefold()])
         known = cohort.covariates_at(cohort.visits, cohort.covariates).groupby(visits.patient).ffill()
         return table.drop(columns=[COVARIATE_PREFIX + name for name in known], errors="ignore").assign(**known)
+
+    def without_scores(self, cohort: Cohort) -> Self:
+        """Without the criteria that name a rated score, by which a good or a bad day can decide who enters."""
+        scores = {name.casefold() for name in (*KNOWN, TOTAL, *cohort.outcomes.by_name)}
+
+        def is_score(name: str) -> bool:
+            return name in scores or "+" in name or (role_of(name) or ("",))[0] in scores
+
+        kept = (each for each in self.criteria if not is_score(each.name.casefold().removesuffix(on_column(""))))
+        return replace(self, criteria=tuple(kept))
 
     def patients(self, cohort: Cohort) -> Bools:
         """The patients who are eligible at their first visit."""

@@ -1,102 +1,111 @@
-"""The cohort's stand-in for a placebo arm: one entry visit for each patient, and the change that followed."""
+"""The cohort's stand-in for a placebo arm: every patient who was ever eligible, from the visit at which they were."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t
 
-from pdforecast.arrays import Floats, Ints
+from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import Cohort
-from pdforecast.data.history import History
-from pdforecast.data.outcomes import Outcome
-from pdforecast.data.splits import random_stream
-from pdforecast.data.targets import TRAINING_GAPS, Pairs, horizon_pairs, match_window
+from pdforecast.data.targets import match_window
+from pdforecast.engines.cox import Events, event_free
 from pdforecast.errors import InputError
-from pdforecast.forecasting.training import out_of_fold
-from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.omissions import usual_gap
-from pdforecast.studies.trial.endpoint import Endpoint
-from pdforecast.studies.trial.options import ANY, NOT_ON, TrialOptions
+from pdforecast.studies.trial.endpoint import Endpoint, is_treated
+from pdforecast.studies.trial.options import ANY
+from pdforecast.studies.trial.schedule import FollowUp
 
 FEWEST_ENTRANTS = 30
+SEEN, SEEN_LATER, SET_ASIDE, LOST, NEVER_SEEN = FATES = (
+    "Scored at the end",
+    "Not scored at the end, but later",
+    "Seen at the end or later, but not in a way that counts",
+    "Last seen before the end",
+    "Not seen again",
+)
 
 
-def settle_endpoint(cohort: Cohort, outcome: Outcome, options: TrialOptions, eligibility: Eligibility) -> Endpoint:
-    """Unless told otherwise, leave out ON examinations, which mask progression, if enough patients remain."""
-    endpoint = Endpoint(outcome, (options.state or NOT_ON).lower())
-    enough = len(_entry_visits(cohort, endpoint, options.months, eligibility)[0]) >= FEWEST_ENTRANTS
-    return endpoint if options.state or enough else replace(endpoint, state=ANY)
+@dataclass(frozen=True, eq=False)
+class Entrants:
+    """Nothing that came after a visit decides whether the patient enters there."""
 
+    cohort: Cohort
+    endpoint: Endpoint
+    months: float
+    origins: Ints  # the entry visits
 
-def enrol(cohort: Cohort, endpoint: Endpoint, options: TrialOptions, eligibility: Eligibility) -> pd.DataFrame:
-    """A row per patient, entered at the first eligible visit with the endpoint then and at the end."""
-    origins, final = _entry_visits(cohort, endpoint, options.months, eligibility)
-    _require_enough(len(origins), cohort, endpoint, options.months, eligibility)
-    past, baseline = History(cohort, origins), endpoint.measure(cohort.visits)[origins]
-    _require_progression(final - baseline, endpoint, options.months)
-    forecast, rise = _forecast(cohort, origins, endpoint, options)
-    table = {
-        "patient_id": cohort.patients.index[past.patient],
-        "entry_month": past.month,
-        "earlier_visits": past.visit_count - 1,
-        "baseline": baseline,
-        "change": final - baseline,
-        "forecast": forecast,
-        "predicted_rise": rise,
-    }
-    # Shuffled, because enrichment takes the first of a tie, and ids often follow site or date.
-    return pd.DataFrame(table).sample(frac=1, random_state=random_stream(options.seed, "ties"), ignore_index=True)
+    @classmethod
+    def enrol(cls, cohort: Cohort, endpoint: Endpoint, months: float, eligible: Bools) -> Self:
+        rows = np.flatnonzero(eligible & np.isfinite(endpoint.measure(cohort.visits)))
+        return cls(cohort, endpoint, months, rows[np.unique(cohort.visits.patient[rows], return_index=True)[1]])
 
+    def __len__(self) -> int:
+        return len(self.origins)
 
-def _entry_visits(cohort: Cohort, endpoint: Endpoint, months: float, eligibility: Eligibility) -> tuple[Ints, Floats]:
-    """The entry visits, and the endpoint at the end of the trial."""
-    scores, eligible = endpoint.measure(cohort.visits), eligibility.visits(cohort)
-    measured = np.flatnonzero(np.isfinite(scores))
-    visits = replace(cohort.visits, scores=scores[:, None]).take(measured)
-    pairs = horizon_pairs(replace(cohort, visits=visits), [months])
-    pairs = pairs.take(eligible[measured[pairs.past.origins]])
-    pairs = pairs.take(np.unique(pairs.past.patient, return_index=True)[1])
-    return measured[pairs.past.origins], pairs.later.scores[:, 0]
+    @cached_property
+    def scores(self) -> Floats:
+        """At every visit of the cohort."""
+        return self.endpoint.measure(self.cohort.visits)
 
+    @property
+    def baseline(self) -> Floats:
+        """The latest score by entry, which a milestone's other outcomes may lack."""
+        return self.cohort.visits.carry_forward(self.scores[:, None])[self.origins, 0]
 
-def _forecast(cohort: Cohort, origins: Ints, endpoint: Endpoint, options: TrialOptions) -> list[Floats]:
-    """Out-of-fold forecasts of the endpoint at the end, and of its rise in severity from soon after entry.
+    @property
+    def window(self) -> tuple[float, float]:
+        """The months at which a visit counts as the last."""
+        return self.months - match_window(self.months), self.months + match_window(self.months)
 
-    A rise from the observed baseline would favour patients who were examined on a good day. Their scores
-    rebound, but no drug slows that.
-    """
-    twice = np.tile(origins, 2)
-    months = np.repeat([min(TRAINING_GAPS[0], options.months / 2), options.months], len(origins))
-    forecast, fold = out_of_fold(
-        cohort, options.model, options.seed, Pairs(History(cohort, twice), months, cohort.visits.take(twice))
-    )
-    soon, end = np.split(cohort.outcomes.values(forecast, endpoint.outcome), 2)
-    # A fold of fast progressors is forecast from slower ones, so only differences within a fold count.
-    rise = pd.Series(endpoint.outcome.sign * (end - soon))
-    rise += rise.median() - rise.groupby(fold[: len(origins)]).transform("median")
-    return [end, rise.round(9).to_numpy()]  # rounding errors must break no ties
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """Up to a little past the end, since such a visit says much about one that was missed."""
+        reach = self.months + max(self.months / 2, 1.25 * self.cohort.visits.usual_gap)
+        return FollowUp.after(self.cohort.visits, self.origins, self.scores).between(0, reach)
 
+    @property
+    def followed(self) -> int:
+        """How many show the course up to the end: some visit must lie on each side of it, or at it."""
+        sides = self.follow_up.between(0, self.window[1]), self.follow_up.between(self.window[0], np.inf)
+        return min(int(np.count_nonzero(side.counts)) for side in sides)
 
-def _require_enough(count: int, cohort: Cohort, endpoint: Endpoint, months: float, eligibility: Eligibility) -> None:
-    if np.isnan(endpoint.measure(cohort.visits)).all():
-        raise InputError(f"No visit has {endpoint}. Choose an endpoint and state that the cohort records.")
-    if count < FEWEST_ENTRANTS:
-        raise InputError(
-            f"{count} eligible patients have {endpoint} at two visits "
-            f"{months:g} ± {match_window(months):g} months apart, but {FEWEST_ENTRANTS} are needed. "
-            f"Entry: {eligibility.describe(cohort)}. {usual_gap(cohort)} "
-            "Choose months that suit the visit schedule, another endpoint or state, or looser criteria."
-        )
+    @cached_property
+    def fates(self) -> pd.Categorical:
+        visits = self.cohort.visits
+        seen = FollowUp.after(visits, self.origins, np.where(visits.scored, 0, np.nan))
+        counted = FollowUp.after(visits, self.origins, self.scores).between(self.window[0], np.inf)
+        tests = [counted.between(*self.window), counted, seen.between(self.window[0], np.inf), seen]
+        return pd.Categorical.from_codes(np.select([each.counts > 0 for each in tests], range(4), 4), FATES)
 
+    @property
+    def left(self) -> Bools:
+        """Who has no score that counts at the end or later."""
+        return ~self.fates.isin([SEEN, SEEN_LATER])
 
-def _require_progression(change: Floats, endpoint: Endpoint, months: float) -> None:
-    mean, margin = change.mean(), t.isf(0.025, len(change) - 1) * change.std(ddof=1) / np.sqrt(len(change))
-    if endpoint.outcome.sign * mean <= margin:
-        raise InputError(
-            f"{endpoint} does not clearly progress in this cohort: over {months:g} months "
-            f"it changes by {mean:+.2f} {endpoint.outcome.unit} "
-            f"(95% interval {mean - margin:+.2f} to {mean + margin:+.2f}) "
-            f"in {len(change):,} patients, so there is nothing to slow. "
-            "Try more months, or another endpoint or state."
-        )
+    def untreated_at(self, schedule: Floats) -> Floats:
+        """Kaplan and Meier's share whose treatment has not started."""
+        visits = self.cohort.visits
+        seen = FollowUp.after(visits, self.origins, 1.0 * is_treated(visits))
+        rows = pd.DataFrame({"entrant": seen.entrant, "months": seen.months, "treated": seen.score > 0})
+        last = rows[rows.groupby("entrant")["treated"].cumsum() - rows["treated"] == 0].groupby("entrant").last()
+        times, visit = np.unique(last["months"], return_inverse=True)
+        shares = np.append(1, event_free(Events(visit, last["treated"].to_numpy()), len(times))[0])
+        return shares[np.searchsorted(times, schedule + [match_window(month) for month in schedule], side="right")]
+
+    def require_enough(self, entry: str) -> None:
+        if np.isnan(self.scores).all():
+            raise InputError(f"No visit has {self.endpoint}. Choose an endpoint and state that the cohort records.")
+        if self.followed < FEWEST_ENTRANTS:
+            raise InputError(
+                f"{self.followed} eligible patients have {self.endpoint} at entry and about {self.months:g} months "
+                f"later, but {FEWEST_ENTRANTS} are needed. Entry: {entry}. {usual_gap(self.cohort)} "
+                "Choose months that suit the visit schedule, another endpoint or state, or looser criteria."
+            )
+
+    def or_in_any_state(self, eligible: Bools) -> Self:
+        """ON examinations mask progression, but are better than too few."""
+        if self.followed >= FEWEST_ENTRANTS:
+            return self
+        return self.enrol(self.cohort, replace(self.endpoint, state=ANY), self.months, eligible)

@@ -1,83 +1,142 @@
-"""The page of a trial design."""
+"""The page of a trial design: the sizes, and then what they rest on."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pdforecast.pages.blocks import Bullets, Chart, Facts, KeyFigure, KeyFigures, Section, Table
+from pdforecast.pages.blocks import Chart, KeyFigure, KeyFigures, Note, Section, Table
 from pdforecast.pages.charts import lines, panels
 from pdforecast.pages.page import Page
-from pdforecast.pages.wording import MISSING, number, provenance
-from pdforecast.studies.trial.designs import BASELINE_ADJUSTED, ENRICHED, FORECAST_ADJUSTED, UNADJUSTED
+from pdforecast.pages.wording import MISSING, chance, number
+from pdforecast.studies.trial import designs
+from pdforecast.studies.trial.basis_page import basis_sections, estimand_section, size_cells, unit_of_size
+from pdforecast.studies.trial.designs import DESIGNS, USUAL_DESIGN
 from pdforecast.studies.trial.study import TrialDesign
 
-DESIGN_LABELS = {
-    UNADJUSTED: "Unadjusted",
-    BASELINE_ADJUSTED: "Baseline-adjusted",
-    FORECAST_ADJUSTED: "Forecast-adjusted",
-    ENRICHED: "Enriched",
-}
+if TYPE_CHECKING:
+    from pdforecast.studies.trial.report import TrialReport
+
+_FIRST_GUESS = (
+    "No real patient stands behind these sizes. The simulator follows published figures for Parkinson's disease on "
+    "usual treatment, and the intervals do not cover how your patients differ from it. The forecast's saving is at "
+    "its most hopeful here."
+)
 
 
-def trial_page(design: TrialDesign) -> Page:
-    sections = [_sizes(design), _power(design), _enrichment(design), _basis(design), _methods(design)]
-    return Page("Trial design", design.verdict, sections, design.cohort.simulated)
+def trial_page(design: "TrialReport") -> Page:
+    sections = [_sizes(design), estimand_section(design), _power(design), _events(design), _enrichment(design)]
+    return Page("Trial design", design.verdict, [*sections, *basis_sections(design)], design.cohort.simulated)
 
 
 def size_table(design: TrialDesign) -> pd.DataFrame:
-    """The four designs as text, for the page and the terminal."""
-    sizes = design.sizes
+    """The designs as text, for the page and the terminal."""
+    sizes, given = design.sizes, design.options.per_arm
     table = {
-        "Design": sizes["design"].map(DESIGN_LABELS),
-        "Per arm (95% interval)": _intervals(sizes, "per_arm", ",.0f"),
-        "Saving (95% interval)": np.where(
-            sizes["design"] == BASELINE_ADJUSTED, MISSING, _intervals(sizes, "saving", ".0%")
-        ),
-        "To screen": [_bounded(count, ",.0f") for count in sizes["to_screen"]],
+        "Design": _labels(sizes),
+        f"{unit_of_size(design)} (95% interval)": size_cells(sizes, "per_arm", ",.0f"),
+        "Saving (95% interval)": np.where(sizes["design"] == USUAL_DESIGN.name, MISSING, _savings(sizes)),
+        "Total": [number(count, ",.0f") if np.isfinite(count) else MISSING for count in sizes["total"]],
+        "Power": _powers(sizes, "power"),
     }
-    return pd.DataFrame(table)
+    return pd.DataFrame(table | ({f"Power with {given:,}": _powers(sizes, "given_power")} if given else {}))
+
+
+def _labels(rows: pd.DataFrame) -> pd.Series:
+    return rows["design"].map({name: each.label for name, each in DESIGNS.items()})
+
+
+def _savings(sizes: pd.DataFrame) -> list[str]:
+    """A time to event is another endpoint, whose saving has no interval."""
+    plain = [number(value, ".0%") if np.isfinite(value) else MISSING for value in sizes["saving"]]
+    return np.where(sizes["analysis"] == designs.COX, plain, size_cells(sizes, "saving", ".0%")).tolist()
+
+
+def _powers(sizes: pd.DataFrame, name: str) -> list[str]:
+    pairs = sizes[[name, f"{name}_se"]].to_numpy()
+    return [chance(power) + (f" ± {100 * error:.1f}" if error else "") for power, error in pairs]
 
 
 def _sizes(design: TrialDesign) -> Section:
+    options, sizes = design.options, design.sizes
+    shown = sizes[(sizes["design"] == designs.WITH_FORECAST.name) | (sizes["covariates"] == 1)]
     figures = [
-        KeyFigure(_bounded(row.per_arm, ",.0f"), DESIGN_LABELS[row.design], "patients per arm")
-        for row in design.sizes.itertuples()
+        KeyFigure(f"{count:,.0f}", label, unit_of_size(design).lower())
+        for count, label in zip(shown["per_arm"], _labels(shown), strict=True)
+        if np.isfinite(count)
     ]
     caption = (
-        f"Sizes allow for {100 * design.options.dropout:g}% dropout. Savings are against the "
-        "baseline-adjusted design, the usual analysis. The last two designs adjust for both the baseline "
-        "score and the forecast. Those to screen already meet the entry criteria, and fill both arms."
+        f"Sizes allow for {100 * options.dropout:g}% dropout. Savings are against the ANCOVA on the baseline score, "
+        f"and every later design adjusts for that score too. The enriched design takes {options.enrich:.0%} of those "
+        "who meet the entry criteria. A power with ± is that of simulated trials, with its Monte Carlo error."
     )
-    table = Table(size_table(design), caption=caption, strong=[DESIGN_LABELS[BASELINE_ADJUSTED]])
-    return Section("Patients needed", KeyFigures(*figures), table)
+    table = Table(size_table(design), caption=caption, strong=[USUAL_DESIGN.label])
+    return Section(
+        "Patients needed", Note(_FIRST_GUESS) if design.is_first_guess else None, KeyFigures(*figures), table
+    )
 
 
 def _power(design: TrialDesign) -> Section:
-    curves = design.power.assign(design=design.power["design"].map(DESIGN_LABELS))
-    titles = ("Patients randomised per arm", "Power")
-    chart = lines(
-        curves, "per_arm", "power", *titles, colour="design", reference=design.options.power, zero=True, spec=".0%"
-    )
+    adjusts = design.power["design"].map({name: each.covariates > 1 for name, each in DESIGNS.items()})
+    names = _labels(design.power).str.removesuffix(" with the forecast").replace(designs.ENRICHED.label, "Enriched")
+    titles = (f"{unit_of_size(design)}, randomised", "Power")
+    views = {
+        title: lines(
+            design.power.assign(design=names)[adjusts == wanted],
+            "per_arm",
+            "power",
+            *titles,
+            colour="design",
+            series=names.unique().tolist(),
+            reference=design.options.power,
+            zero=True,
+            spec=".0%",
+        )
+        for title, wanted in {"Without the forecast": False, "With the forecast": True}.items()
+    }
     caption = "The level line is the power asked for. Curves that overlap are designs that need as many patients."
-    return Section("Power", Chart("power", "Power by size of trial", chart, caption))
+    return Section("Power", Chart("power", "Power by size of trial", panels(views).resolve_scale(y="shared"), caption))
 
 
-def _enrichment(design: TrialDesign) -> Section:
+def _events(design: TrialDesign) -> Section | None:
+    if (rows := design.sizes[design.sizes["analysis"] == designs.COX]).empty:
+        return None
+    table = {
+        "Design": _labels(rows),
+        "Controls with the event": rows["event_share"].map("{:.0%}".format),
+        "Hazard ratio": rows["hazard_ratio"],
+        "Events needed": rows["events"].replace(np.inf, np.nan),
+    }
+    caption = (
+        "The share is by the end, had nobody left. The hazard ratio is what the assumed effect gives in Cox's model "
+        "with these covariates. A confirmed event needs the next visit too, so none dates from the last."
+    )
+    return Section(
+        "Time to event",
+        f"The event is “{design.milestone.label}”.",
+        Table(pd.DataFrame(table), caption=caption, formats={"Events needed": ",.0f"}),
+    )
+
+
+def _enrichment(design: TrialDesign) -> Section | None:
+    if not design.options.is_slowing:
+        return None  # a given benefit does not grow with progression
     table = design.enrichment[np.isfinite(design.enrichment["per_arm"])]
-    table = table.assign(percent=100 * table["share"])
-    usual, across = design.sizes.set_index("design").loc[BASELINE_ADJUSTED], "Eligible patients taken (%)"
+    table, unit = table.assign(percent=100 * table["share"]), unit_of_size(design)
+    usual, across = design.sizes.set_index("design").loc[USUAL_DESIGN.name], "Eligible patients taken (%)"
     views = {
         title: lines(
             table, "percent", column, across, "Patients", reference=usual[column], points=True, zero=True, spec=",.0f"
         )
-        for title, column in {"Randomised per arm": "per_arm", "To screen": "to_screen"}.items()
+        for title, column in {f"{unit}, randomised": "per_arm", "To screen": "to_screen"}.items()
     }
     shares = {
         "Taken": design.enrichment["share"].map("{:.0%}".format),
-        "Mean change": design.enrichment["mean_change"],
-        "Per arm (95% interval)": _intervals(design.enrichment, "per_arm", ",.0f"),
-        "Saving (95% interval)": _intervals(design.enrichment, "saving", ".0%"),
+        "Progression": design.enrichment["progression"],
+        f"{unit} (95% interval)": size_cells(design.enrichment, "per_arm", ",.0f"),
+        "Saving (95% interval)": size_cells(design.enrichment, "saving", ".0%"),
     }
-    caption = "The level lines are the baseline-adjusted design, which takes everyone."
+    caption = "The level lines are the ANCOVA, which takes everyone. Those to screen already meet the entry criteria."
     return Section(
         "Enrichment",
         "Taking only those predicted to progress fastest can shrink the trial, but more must be screened, "
@@ -85,53 +144,3 @@ def _enrichment(design: TrialDesign) -> Section:
         Chart("enrichment", "The trade-off", panels(views), caption),
         Table(pd.DataFrame(shares)),
     )
-
-
-def _basis(design: TrialDesign) -> Section:
-    names = {
-        "design": "Design",
-        "patients": "Cohort patients",
-        "mean_change": "Mean change",
-        "difference": "Difference to detect",
-        "residual_sd": "Residual SD",
-    }
-    table = design.sizes.replace({"design": DESIGN_LABELS})[list(names)].rename(columns=names)
-    return Section(
-        "What the sizes rest on",
-        Table(table, caption=f"In {design.endpoint.outcome.unit} of {design.endpoint}."),
-        Bullets(
-            f"{len(design.entrants):,} of the cohort’s {len(design.cohort.patients):,} patients were "
-            "eligible and had the endpoint at both ends. They stand in for the placebo arm, "
-            "though they show no placebo response.",
-            f"{design.share_with_history:.0%} of them had earlier visits. "
-            "The savings assume that a trial knows as much.",
-            "Treatment is taken to remove a share of the mean change, and to leave its spread alone.",
-            "Patients who drop out are taken to be like those who stay, and to contribute nothing.",
-        ),
-    )
-
-
-def _methods(design: TrialDesign) -> Section:
-    options = design.options
-    facts = {
-        "Endpoint": f"Change in {design.endpoint} over {options.months:g} months",
-        "Entry": f"Each patient’s first eligible visit; {design.eligibility.describe(design.cohort)}",
-        "Test": f"t-test or ANCOVA with equal arms, two-sided at alpha {options.alpha:g}",
-        "Forecast": f"The {options.model} model on clinical data, fitted without the patient in question",
-        "Fast progressors": "Ranked by the forecast’s own worsening, so a luckily good baseline does not count",
-        "Intervals": "Percentiles over resamples of the patients, with the forecasts held fixed",
-        "Seed": str(options.seed),
-    }
-    return Section("Methods", Facts(facts | provenance(design.cohort)))
-
-
-def _intervals(table: pd.DataFrame, name: str, spec: str) -> list[str]:
-    rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy(float)
-    return [
-        f"{number(middle, spec)} ({_bounded(low, spec)} to {_bounded(high, spec)})" if np.isfinite(middle) else MISSING
-        for middle, low, high in rows
-    ]
-
-
-def _bounded(value: float, spec: str) -> str:
-    return "no limit" if np.isinf(value) else number(value, spec)

@@ -1,4 +1,4 @@
-"""The trial study: patients needed under four designs, and what forecasts save."""
+"""The trial study: the patients that each analysis needs, and what a forecast saves."""
 
 from dataclasses import dataclass
 
@@ -7,22 +7,29 @@ import pandas as pd
 
 from pdforecast.data.cohort import Cohort
 from pdforecast.errors import InputError
+from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.parallel import one_blas_thread, run_all
 from pdforecast.studies.eligibility import Eligibility
-from pdforecast.studies.trial.designs import (
-    BASELINE_ADJUSTED,
-    ENRICHED,
-    FORECAST_ADJUSTED,
-    Design,
-    four_designs,
-    power_curves,
-    size_designs,
-)
-from pdforecast.studies.trial.endpoint import Endpoint, with_endpoint
-from pdforecast.studies.trial.entrants import enrol, settle_endpoint
+from pdforecast.studies.milestones.definitions import Milestone
+from pdforecast.studies.trial import designs
+from pdforecast.studies.trial.arms import Arms
+from pdforecast.studies.trial.designs import Plan, power_curves
+from pdforecast.studies.trial.endpoint import Endpoint
+from pdforecast.studies.trial.entrants import SEEN, SEEN_LATER
 from pdforecast.studies.trial.options import TrialOptions
+from pdforecast.studies.trial.placebo import Placebo
+from pdforecast.studies.trial.recruitment import Recruitment
+from pdforecast.studies.trial.sensitivity import (
+    Step,
+    as_options,
+    course_table,
+    early_step,
+    estimand_table,
+    leaver_table,
+)
+from pdforecast.studies.trial.sizing import EVENT_COLUMNS, Sizing
 
 FEWEST_ENRICHED = 15
-LITTLE = 0.1  # a smaller share of patients saved hardly changes a trial
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,75 +38,98 @@ class TrialDesign:
     options: TrialOptions
     endpoint: Endpoint
     eligibility: Eligibility
+    milestone: Milestone
+    arms: Arms | None
+    model: str  # the name of that behind the forecasts
+    rebounds: bool
+    step: Step | None
     sizes: pd.DataFrame  # a row per design; a size is infinite where its patients do not progress
     power: pd.DataFrame  # by design and patients per arm
     enrichment: pd.DataFrame  # as `sizes`, for each share of patients taken
     entrants: pd.DataFrame  # a row per patient behind the estimates
+    attrition: pd.DataFrame
+    course: pd.DataFrame  # a row per scheduled visit
+    estimands: pd.DataFrame
+    leavers: pd.DataFrame
+    is_first_guess: bool = False  # the cohort is the starter's simulated one
 
     @property
-    def verdict(self) -> str:
-        options, sizes = self.options, self.sizes.set_index("design")
-        usual = sizes.loc[BASELINE_ADJUSTED]
-        upper = f"{usual['per_arm_upper']:,.0f}" if np.isfinite(usual["per_arm_upper"]) else "no limit"
-        return (
-            f"To detect {100 * options.slowing:g}% slowing of {self.endpoint} "
-            f"over {options.months:g} months with {100 * options.power:g}% power, "
-            f"a baseline-adjusted trial needs "
-            f"{usual['per_arm']:,.0f} patients per arm "
-            f"(95% interval {usual['per_arm_lower']:,.0f} to {upper}). "
-            f"{_describe_adjusting(sizes.loc[FORECAST_ADJUSTED])} "
-            f"{self._describe_enriching(sizes.loc[ENRICHED], usual)}"
-        )
+    def share_who_left(self) -> float:
+        return float((~self.entrants["follow_up"].isin([SEEN, SEEN_LATER])).mean())
 
     @property
     def share_with_history(self) -> float:
         """Of the entrants, those who had been seen before they entered."""
         return float((self.entrants["earlier_visits"] > 0).mean())
 
-    def _describe_enriching(self, row: pd.Series, usual: pd.Series) -> str:
-        rise = self.entrants["predicted_rise"]
-        if (rise == rise.median()).mean() > 0.5:
-            return f"The {self.options.model} model gives most patients the same worsening, so it enriches at random."
-        chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
-        if not np.isfinite(row["per_arm"]):
-            return f"Enrichment fails: {chosen} did not progress."
-        if row["share"] < 1 and abs(row["mean_change"]) <= abs(usual["mean_change"]):  # a smaller trial would be luck
-            places, unit = self.endpoint.outcome.decimals, self.endpoint.outcome.unit
-            changes = f"{row['mean_change']:.{places}f} {unit}, against {usual['mean_change']:.{places}f} for everyone"
-            return f"Enrichment fails: {chosen} changed by {changes}."
-        counts = f"{row['per_arm']:,.0f} per arm, with {row['to_screen']:,.0f} to screen"
-        return f"Doing so in only {chosen} {_describe_saving(row)}: {counts}."
 
-
-def design_trial(cohort: Cohort, options: TrialOptions) -> TrialDesign:
-    eligibility = Eligibility.parse(options.entry, options.min_motor)
-    outcomes, name = with_endpoint(cohort.outcomes, options.endpoint)
-    cohort = cohort.with_outcomes(outcomes)
-    outcome = cohort.outcomes[name]
-    endpoint = settle_endpoint(cohort, outcome, options, eligibility)
-    entrants = enrol(cohort, endpoint, options, eligibility)
-    least = FEWEST_ENRICHED / len(entrants)
-    if options.enrich < least:
-        raise InputError(
-            f"enrich is {options.enrich:g}, which leaves fewer than {FEWEST_ENRICHED} of the "
-            f"{len(entrants)} entrants to estimate from. Give {np.ceil(100 * least) / 100:g} or more."
+def design_trial(cohort: Cohort, outcome: str, options: TrialOptions, forecaster: Forecaster | None) -> TrialDesign:
+    recruitment = Recruitment.of(cohort, outcome, options, forecaster)
+    least = _least_share(recruitment)
+    placebo = recruitment.by_outcome[recruitment.outcome]
+    with one_blas_thread():
+        plan = Plan.of(placebo.entrants, options, recruitment.schedule, options.difference)
+        if options.is_slowing:
+            _require_progression(recruitment, placebo, plan)
+        sizing = Sizing(recruitment, plan)
+        if options.hazard_ratio:
+            sizing.aim_at_hazard_ratio(options.hazard_ratio)
+        plan = sizing.plan
+        enriched = designs.ENRICHED._replace(share=options.enrich)
+        exact = [designs.UNADJUSTED, designs.USUAL_DESIGN, designs.WITH_FORECAST, enriched]
+        shares = [enriched._replace(share=tenths / 10) for tenths in range(2, 11) if tenths / 10 >= least]
+        rows = run_all(sizing.row, [*exact, *sizing.simulated_designs(), *shares], "Sizing trials")
+        sizes = pd.DataFrame(rows[: -len(shares)])
+        return TrialDesign(
+            cohort,
+            options,
+            placebo.entrants.endpoint,
+            recruitment.eligibility,
+            recruitment.milestone,
+            recruitment.arms,
+            forecaster.name if forecaster else str(options.model),
+            placebo.rebounds,
+            early_step(placebo, plan),
+            sizes.reindex(columns=sizes.columns.union(EVENT_COLUMNS, sort=False)),
+            power_curves(sizes, plan),
+            pd.DataFrame(rows[-len(shares) :]),
+            placebo.table(),
+            recruitment.attrition(),
+            course_table(placebo, plan, sizes["difference"][0]),
+            estimand_table(recruitment, placebo, plan),
+            leaver_table(placebo, plan),
         )
-    sizes = size_designs(entrants, four_designs(options.enrich), options, outcome.sign)
-    shares = [Design(ENRICHED, 2, tenths / 10) for tenths in range(2, 11) if tenths / 10 >= least]
-    enrichment = size_designs(entrants, shares, options, outcome.sign)
-    curves = power_curves(sizes, options)
-    return TrialDesign(cohort, options, endpoint, eligibility, sizes, curves, enrichment, entrants)
 
 
-def _describe_adjusting(row: pd.Series) -> str:
-    return f"Adjusting for the forecast too {_describe_saving(row)}: {row['per_arm']:,.0f} per arm."
+def _least_share(recruitment: Recruitment) -> float:
+    followed, enrich = recruitment.entrants.followed, recruitment.options.enrich
+    if enrich < (least := FEWEST_ENRICHED / followed):
+        raise InputError(
+            f"enrich is {enrich:g}, which leaves fewer than {FEWEST_ENRICHED} of the {followed} entrants who were "
+            f"followed to the end. Give {np.ceil(100 * least) / 100:g} or more."
+        )
+    return least
 
 
-def _describe_saving(row: pd.Series) -> str:
-    if row["saving"] <= 0:
-        return "saves nothing"
-    if row["saving"] < LITTLE:
-        return f"saves little ({row['saving']:.0%})"
-    if row["saving_lower"] <= 0:
-        return f"may save {row['saving']:.0%}, but the interval includes no saving"
-    return f"saves {row['saving']:.0%} ({row['saving_lower']:.0%} to {row['saving_upper']:.0%})"
+def _require_progression(recruitment: Recruitment, placebo: Placebo, plan: Plan) -> None:
+    endpoint, months = placebo.entrants.endpoint, plan.options.duration
+    if placebo.hides_rebound:
+        raise InputError(
+            f"Entry depends on a score, so part of the change in {endpoint} is a rebound, which no drug slows. Too few "
+            "entrants have two later visits to tell how much. Leave that criterion out, or give --difference."
+        )
+    if not placebo.progresses:
+        estimate, lower, upper = placebo.progression_interval()
+        rebound = placebo.moments(0).mean_change[0] - estimate
+        apart = f" That leaves out a rebound of {rebound:+.2f} after entry, which no drug slows." * placebo.rebounds
+        others = as_options(estimand_table(recruitment, placebo, plan).query("note == ''"))
+        raise InputError(
+            f"{endpoint} does not clearly progress in this cohort: over {months:g} months it changes by "
+            f"{estimate:+.2f} {endpoint.outcome.unit} (95% interval {lower:+.2f} to {upper:+.2f}) in "
+            f"{len(placebo.entrants):,} patients, so there is nothing to slow.{apart} "
+            + (
+                f"It does with {' or '.join(others)}."
+                if len(others)
+                else "Try more months or another endpoint, or give --difference."
+            )
+        )

@@ -1,0 +1,1 @@
+"""The effect of treatment in a finished trial."""
