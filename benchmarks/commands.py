@@ -49,6 +49,11 @@ JOBS = {
     "evaluate": ("evaluate DATA -o out", "evaluate", "evaluate(DATA).save('out')"),
     "biomarkers": ("biomarkers DATA -o out", "biomarkers", "biomarkers(DATA).save('out')"),
     "trial": ("trial DATA -o out", "trial", "trial(DATA).save('out')"),
+    "effect": (
+        "effect trial.csv -o out --model starter --visits 6,12,18,24",
+        "effect",
+        "effect('trial.csv', model='starter', visits=[6, 12, 18, 24]).save('out')",
+    ),
     "reproduce": ("reproduce DATA -o out", "reproduce", "reproduce(DATA).save('out')"),
     "simulate": ("simulate -o simulated", "simulate_cohort", "simulate_cohort().save('simulated')"),
     "demo": ("demo", "demo", "demo()"),
@@ -56,6 +61,14 @@ JOBS = {
 WITHOUT_DATA = ("simulate", "demo")
 AT_ANY_SIZE = ("fit", "forecast")
 TOO_FEW_TO_FIT = {"1": ("starter",), "25": ("starter", "adapt", "evaluate-fitted")}
+SIMULATE = """
+import pdforecast
+simulation = pdforecast.simulate_cohort(seed={seed}, **{options})
+simulation.save('data')
+visits = simulation.cohort.visit_table()
+visits['arm'] = [('placebo', 'drug')[int(id_[-1]) % 2] for id_ in visits['patient_id']]
+visits.to_csv('trial.csv', index=False)
+"""
 TIMED_CALL = """
 import time
 from pdforecast import {names}
@@ -96,11 +109,13 @@ def time_job(job: str, data: Path, folder: Path, with_call: bool) -> str:
 
 def simulate(name: str, folder: Path, seed: int) -> Path:
     """In a process of its own, since a child's peak memory starts from its parent's."""
-    measure(["-c", f"import pdforecast as p; p.simulate_cohort(seed={seed}, **{COHORTS[name]}).save('data')"], folder)
+    measure(["-c", SIMULATE.format(seed=seed, options=COHORTS[name])], folder)
     return folder / "data"
 
 
 def suits(job: str, cohort: str) -> bool:
+    if job == "effect" and cohort not in COHORTS:
+        return False  # only simulated cohorts are given arms
     if cohort in TOO_FEW_TO_FIT:
         return job in TOO_FEW_TO_FIT[cohort]
     return job in AT_ANY_SIZE or (cohort != "100000" and (job not in WITHOUT_DATA or cohort == "100"))

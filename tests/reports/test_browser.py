@@ -102,7 +102,7 @@ def page(request, cohort, markup):
         "reproduction": lambda: pdforecast.reproduce(cohort, folds=2, max_epochs=2).page(),
         "biomarkers": lambda: pdforecast.biomarkers(cohort, model="ridge", permutations=99).page(),
         "trial": lambda: pdforecast.trial(simulate_cohort(250, analytes=0).cohort, model="last", trials=100).page(),
-        "effect": lambda: pdforecast.effect(as_visits(wide, arm=arm), model="starter").page(),
+        "effect": lambda: pdforecast.effect(as_visits(wide, arm=arm, source="simulated"), model="starter").page(),
     }[request.param]()
 
 

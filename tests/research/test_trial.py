@@ -15,6 +15,7 @@ from pdforecast.data.medication import Medication
 from pdforecast.data.scales import USUAL
 from pdforecast.data.visits import Visits
 from pdforecast.engines.cox import Events
+from pdforecast.engines.mmrm.estimation import Contrasts
 from pdforecast.readers.outcomes import parse_outcome
 from pdforecast.studies.eligibility import Eligibility
 from pdforecast.studies.trial import designs
@@ -29,6 +30,7 @@ from pdforecast.studies.trial.population import Paths
 from pdforecast.studies.trial.power import completers_needed, fewest_completers, power_at
 from pdforecast.studies.trial.recruitment import Recruitment
 from pdforecast.studies.trial.sensitivity import early_step
+from pdforecast.studies.trial.simulation import simulated_row
 
 SCHEDULE = np.array([6.0, 12, 18, 24])
 QUICK = {"model": "last", "trials": 100}
@@ -347,3 +349,23 @@ def test_the_command_writes_the_sizes_and_the_page(cli, tmp_path):
     assert "MoCA of 24 or less" in printed and (sizes["given_power"] < 0.7).all()
     assert "Power by size" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert len(pd.read_csv(tmp_path / "out" / "entrants.csv")) == sizes["patients"][0]
+
+
+def test_a_size_whose_simulated_trials_fall_short_is_raised(predictable):
+    class Boastful:
+        """A z-test of an effect of 0.4, that claims one of 0.6."""
+
+        overhead, enrolled = 0, np.arange(20_000)
+
+        def effect_size(self):
+            return 0.6
+
+        def test(self, arm, rows):
+            scores = np.random.default_rng(0).normal(size=20_000)[rows] - 0.4 * arm
+            estimate = 2 * (scores * (2 * arm - 1)).mean(axis=1)
+            return Contrasts(estimate, np.sqrt(4 / arm.shape[1]), np.inf)
+
+    plan = Plan.of(predictable[1].entrants, TrialOptions(dropout=0), SCHEDULE, None)
+    row = simulated_row(designs.BY_MMRM, Boastful(), predictable[1].moments(1), plan, 1)
+    assert row["per_arm"] == pytest.approx(TTestIndPower().solve_power(0.4, alpha=0.05, power=0.8), rel=0.1)
+    assert row["trials"] == 2000 and row["power_se"] == pytest.approx(0.009, abs=0.001)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pdforecast.pages.blocks import Chart, Facts, KeyFigure, KeyFigures, Note, Section, Table
-from pdforecast.pages.charts import intervals, lines
+from pdforecast.pages.charts import intervals, lines, panels
 from pdforecast.pages.page import Page
 from pdforecast.pages.wording import interval_cells, model_facts, number, p_value, provenance
 from pdforecast.prose import counted
@@ -144,8 +144,11 @@ def _tipping(result: TrialEffect) -> Section:
         fitted = result.course["change"].notna().any()
         return Section(title, "Every treated patient has a final score." if fitted else "This needs the MMRM.")
     titles = f"Added to each leaver's final score ({unit_of(result)})", f"Difference from {result.arms[0]}"
-    colour = "arm" if len(result.arms) > 2 else None
-    chart = lines(rows, "shift", "estimate", *titles, colour=colour, band=("lower", "upper"), reference=0)
+    views = {
+        str(arm): lines(own, "shift", "estimate", *titles, band=("lower", "upper"), reference=0)
+        for arm, own in rows.groupby("arm", sort=False)
+    }
+    chart = panels(views, columns=min(2, len(views)))
     caption = f"The band is the {coverage(result)} interval. The finding tips where it reaches the level line."
     points = tipping_points(result).set_index("arm")["shift"]
     arms = rows.drop_duplicates("arm")

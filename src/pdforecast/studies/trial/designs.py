@@ -93,7 +93,7 @@ def design_row(
         **_size_interval(per_arm),
         "total": total,
         "to_screen": np.ceil(total / design.share - 1e-9),
-        **_saving_interval(saving, known=design.analysis != COX),
+        **_saving_interval(saving, known=design.analysis == ANCOVA),
         "share": design.share,
         "covariates": design.covariates,
         "completers": completers[0],

@@ -47,9 +47,9 @@ def _labels(rows: pd.DataFrame) -> pd.Series:
 
 
 def _savings(sizes: pd.DataFrame) -> list[str]:
-    """A time to event is another endpoint, whose saving has no interval."""
+    """The efficiency of a simulated analysis is not resampled, so its saving has no interval."""
     plain = [number(value, ".0%") if np.isfinite(value) else MISSING for value in sizes["saving"]]
-    return np.where(sizes["analysis"] == designs.COX, plain, size_cells(sizes, "saving", ".0%")).tolist()
+    return np.where(sizes["analysis"] != designs.ANCOVA, plain, size_cells(sizes, "saving", ".0%")).tolist()
 
 
 def _powers(sizes: pd.DataFrame, name: str) -> list[str]:

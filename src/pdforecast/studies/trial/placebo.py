@@ -105,10 +105,8 @@ class Placebo:
         weights, change = taken / patients, self._with_extra(self.course.final_change)
         # Ranking by forecast selects on scores too, so a subgroup's lead is always judged after entry.
         steady, whole = self._with_extra(self._steady), everyone / everyone.sum(axis=1, keepdims=True)
-        own_step = self._mean(change, whole) - self._mean(steady, whole)
-        progression = self._mean(steady, weights) + (
-            own_step if self.usual_step is None else self.usual_step[: len(whole)]
-        )
+        step = self._mean(change, whole) - self._mean(steady, whole) if self.usual_step is None else self.usual_step
+        progression = self._mean(steady, weights) + step[: len(whole)]
         variance = self._residual_variance(change, covariates, weights) + weights @ self.course.final_doubt
         count = patients[:, 0]
         residual_sd = np.sqrt(variance.clip(min=1e-12) * count / (count - 1 - covariates))

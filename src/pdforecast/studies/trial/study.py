@@ -30,6 +30,7 @@ from pdforecast.studies.trial.sensitivity import (
 from pdforecast.studies.trial.sizing import EVENT_COLUMNS, Sizing
 
 FEWEST_ENRICHED = 15
+_OTHER_QUESTIONS = "Try more months or another endpoint, or give --difference."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,13 +124,9 @@ def _require_progression(recruitment: Recruitment, placebo: Placebo, plan: Plan)
         rebound = placebo.moments(0).mean_change[0] - estimate
         apart = f" That leaves out a rebound of {rebound:+.2f} after entry, which no drug slows." * placebo.rebounds
         others = as_options(estimand_table(recruitment, placebo, plan).query("note == ''"))
+        remedy = f"It does with {' or '.join(others)}." if len(others) else _OTHER_QUESTIONS
         raise InputError(
             f"{endpoint} does not clearly progress in this cohort: over {months:g} months it changes by "
             f"{estimate:+.2f} {endpoint.outcome.unit} (95% interval {lower:+.2f} to {upper:+.2f}) in "
-            f"{len(placebo.entrants):,} patients, so there is nothing to slow.{apart} "
-            + (
-                f"It does with {' or '.join(others)}."
-                if len(others)
-                else "Try more months or another endpoint, or give --difference."
-            )
+            f"{len(placebo.entrants):,} patients, so there is nothing to slow.{apart} {remedy}"
         )
