@@ -116,6 +116,7 @@ def test_other_ways_to_write_the_trial_give_the_same_effects(result):
     failed = pd.DataFrame({"patient_id": [900, 901], "visit_month": -1, "updrs_3": 9, "arm": ["Screen failure", None]})
     for visits, options in [
         (TRIAL.assign(visit_month=TRIAL["visit_month"] + jitter), {}),
+        (TRIAL.assign(visit_month=TRIAL["visit_month"] + np.round(1.4 * jitter)), {}),
         (TRIAL.eval("visit_month = visit_month + 1"), {"baseline": 1}),
         (
             TRIAL.replace({"arm": {"placebo": 0, "high": 1, "low": 2}}).rename(columns={"arm": "Dose"}),
@@ -128,6 +129,78 @@ def test_other_ways_to_write_the_trial_give_the_same_effects(result):
         np.testing.assert_allclose(
             effect(visits, **options).effects.query("analysis == 'mmrm'")[FIGURES], plain, rtol=1e-5
         )
+
+
+def dated(**columns):
+    """Screening lies a different time before each patient's baseline."""
+    days = (30.44 * TRIAL["visit_month"]).where(TRIAL["visit_month"] >= 0, -5 - TRIAL["patient_id"] % 30).round()
+    start = pd.Timestamp("2020-03-01") + pd.to_timedelta(TRIAL["patient_id"], "D")
+    rows = TRIAL.assign(visit_date=start + pd.to_timedelta(days, "D"), start=start, day=days + (days >= 0))
+    return rows.assign(**columns).drop(columns=["visit_month", "start", "day"])
+
+
+NAMES = TRIAL["visit_month"].map(
+    {-1: "Screening", 0: "Visit 2 (baseline)"} | {each: f"Month {each}" for each in (3, 6, 9, 12)}
+)
+
+
+@pytest.mark.parametrize(
+    ("visits", "options"),
+    [
+        (dated(visit=NAMES), {}),
+        (dated(visit=NAMES.replace("Visit 2 (baseline)", "Day 1")).drop(columns="visit_date"), {}),
+        (
+            dated(
+                visit=NAMES.where(TRIAL["visit_month"] <= 0, "V" + (TRIAL["visit_month"] + 3).astype(int).astype(str))
+            ),
+            {},
+        ),
+        (dated(randomisation_date=lambda rows: rows["start"]), {}),
+        (dated(study_day=lambda rows: rows["day"]).drop(columns="visit_date"), {}),
+        (dated(), {"baseline": "second"}),
+    ],
+)
+def test_the_baseline_is_at_randomisation_and_not_at_screening(result, visits, options):
+    found, expected = effect(visits, **options).effects, result.effects.query("analysis in ['ancova', 'mmrm']")
+    np.testing.assert_allclose(found[FIGURES], expected[FIGURES], rtol=1e-5)
+    np.testing.assert_allclose(found["visit_month"], expected["visit_month"], atol=0.07)  # two days
+
+
+def test_dates_alone_may_hide_screening_and_names_show_a_missed_baseline():
+    with pytest.raises(InputError, match="the first may be screening"):
+        effect(dated())
+    late = dated(visit=NAMES)[TRIAL.eval("patient_id >= 9 or visit_month > 0")]
+    assert effect(late).patients["with_baseline"].sum() == 171
+
+
+def test_an_earlier_visit_is_not_carried_to_the_only_one_asked_for(result):
+    pd.testing.assert_frame_equal(final(effect(TRIAL, visits=[12]), "ancova"), final(result, "ancova"))
+
+
+def test_a_last_visit_that_few_reached_is_still_the_last():
+    wide, arm = finished(300, gaps=0)
+    wide.loc[24:, 12] = np.nan
+    assert effect(as_visits(wide, arm=arm)).patients["completed"].sum() == 24
+
+
+def test_an_on_score_does_not_stand_in_for_a_missing_off_one():
+    only_on = TRIAL.eval("arm == 'high' and visit_month == 12 and patient_id < 60")
+    found = effect(
+        pd.concat([TRIAL[~only_on].assign(state="off"), TRIAL.assign(state="on", updrs_3=TRIAL["updrs_3"] // 2)])
+    )
+    pd.testing.assert_frame_equal(found.effects, effect(TRIAL[~only_on]).effects)
+    assert "examined OFF" in found.verdict and f"{only_on.sum()} scores were set aside" in found.brief()[1]
+
+
+@pytest.mark.parametrize(("covariate", "message"), [("arm", "The model reads arm"), ("dose", "differ by arm")])
+def test_a_forecast_that_knows_the_arm_is_refused(brief_fits, covariate, message):
+    earlier, later = (
+        as_visits(wide, arm=arm, dose=1.0 * (arm == "drug"))
+        for wide, arm in (finished(200, seed, {"drug": -9}) for seed in (1, 2))
+    )
+    model = pdforecast.fit(pdforecast.read_cohort(earlier, covariates=[covariate]), "ridge")
+    with pytest.raises(InputError, match=message):
+        effect(later, model=model)
 
 
 def test_a_score_after_randomisation_never_stands_for_a_missing_baseline():
@@ -146,9 +219,13 @@ def test_the_hypothetical_estimand_leaves_out_visits_from_the_first_dose():
 def test_strata_are_adjusted_for_as_at_randomisation():
     site = np.random.default_rng(0).choice(list("ABC"), len(WIDE))
     rows = pd.DataFrame({"change": WIDE[12] - WIDE[0], "baseline": WIDE[0], "arm": ARM, "site": site, "kg": WIDE[-1]})
-    visits = as_visits(WIDE, arm=ARM, site=site, kg=WIDE[-1]).eval("kg = kg + updrs_3 * (visit_month > 0)")
+    visits = as_visits(WIDE, arm=ARM, region=pd.factorize(site)[0], kg=WIDE[-1]).eval(
+        "kg = kg + updrs_3 * (visit_month > 0)"
+    )
     oracle = smf.ols("change ~ C(arm, Treatment('placebo')) + baseline + site + kg", rows).fit()
-    np.testing.assert_allclose(final(effect(visits, adjust="site,kg"), "ancova")["se"], oracle.bse.iloc[1:3], rtol=1e-4)
+    np.testing.assert_allclose(
+        final(effect(visits, adjust="region,kg"), "ancova")["se"], oracle.bse.iloc[1:3], rtol=1e-4
+    )
 
 
 def test_a_fit_that_does_not_converge_says_so():
@@ -160,7 +237,7 @@ def test_a_fit_that_does_not_converge_says_so():
 
 
 def test_a_model_that_saw_the_trial_or_its_control_arm_is_refused(starter):
-    adapted = pdforecast.adapt(starter, TRIAL.query("arm == 'placebo' and visit_month < 12"))
+    adapted = pdforecast.adapt(starter, TRIAL.query("arm == 'placebo' and 0 <= visit_month < 12"))
     with pytest.raises(InputError, match="fitted or adapted on these patients"):
         effect(TRIAL, model=adapted)
     other = finished(180, seed=1)

@@ -222,13 +222,14 @@ def test_every_patient_is_accounted_for(cohort, design):
     assert steps["entry"][-1] == sum(steps["follow-up"]) == len(design.entrants)
     seen = design.entrants["follow_up"] == "Scored at the end"
     assert (design.entrants["change_sd"] > 0).equals(~seen) and 0 < seen.mean() < 1
+    assert f"{design.share_who_left:.0%} of the entrants have no final score" in design.verdict
     assert design.leavers["per_arm"].iloc[1:].is_monotonic_decreasing
 
 
 def test_a_useless_forecast_is_said_to_be_so(cohort, design):
     treated = with_visits(cohort, state=np.full(len(cohort.visits), Medication.ON))
     found = trial(treated, **QUICK)
-    assert "forecast too saves nothing" in found.verdict and "enriches at random" in design.verdict
+    assert "forecast too saves nothing" in found.verdict and "enriches largely at random" in design.verdict
     assert found.endpoint.state == "any"
 
 
@@ -297,6 +298,7 @@ def test_an_endpoint_that_does_not_progress_is_refused(cohort, yearly):
         ({"difference": 2, "slowing": 0.5}, "given twice"),
         ({"visits": [12, 36], "months": 24}, "A visit is at month 36"),
         ({"visits": [-3, 12]}, "Give months above 0"),
+        ({"difference": 1e-5}, "too small for any trial"),
         ({"ratio": 0}, "ratio is 0"),
         ({"estimand": "both"}, "The estimand is 'both'"),
         ({"control": "placebo"}, "no column is named arm"),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pdforecast.arrays import Bools, Ints
+from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.assays import Assays
 from pdforecast.data.dates import spell_dates
 from pdforecast.data.medication import Medication
@@ -46,6 +46,9 @@ class Unread(Protocol):
     def column(self, name: str, cohort: "Cohort") -> Columns: ...
 
     def outcome(self, outcome: Outcome, cohort: "Cohort") -> tuple[Outcome, Columns]: ...
+
+    def trial_times(self, cohort: "Cohort") -> tuple[Floats, Floats]:
+        """The month that the protocol gave each visit, and its patient's date of randomisation. NaN if unknown."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -147,4 +147,9 @@ def known_by(cohort: Cohort, month: float | None) -> Cohort:
         raise InputError(
             f"The origin is month {month:g}, but the first visit is at {visits.month.min():g}. Give a later one."
         )
-    return replace(cohort, visits=visits.take(known)).select(known[visits.rank == 0])
+    return with_only(cohort, known)
+
+
+def with_only(cohort: Cohort, known: Bools) -> Cohort:
+    """The cohort with only those visits, which are each patient's earliest, and without the patients who have none."""
+    return replace(cohort, visits=cohort.visits.take(known)).select(known[cohort.visits.rank == 0])

@@ -13,6 +13,7 @@ import pandas as pd
 
 from pdforecast.arrays import Ints
 from pdforecast.data.cohort import Cohort
+from pdforecast.data.scales import main_outcome
 
 _BYTES_EACH = 0.5
 _STRANGERS = 10  # made from each patient's id, with others' scores
@@ -44,10 +45,11 @@ def _matches_many(marks: str, cohort: Cohort) -> bool:
 
 
 def _first_scores(cohort: Cohort) -> pd.Series:
-    """By id, the first two visits' as text. Later visits may have been added since."""
-    visits = cohort.visits.take(cohort.visits.rank < 2)
-    texts = pd.Series(map(str, (visits.scores.round(3) + 0.0).tolist()), dtype=object)
-    return texts.groupby(visits.patient).sum().set_axis(cohort.patients.index)
+    """By id, the main outcome's first two from month 0 as text. Another export may have other visits and scales."""
+    visits = cohort.visits
+    scores = pd.Series(visits.score(main_outcome(cohort.outcomes.scored)), visits.patient)[visits.month >= 0].dropna()
+    texts = scores.groupby(level=0).head(2).map(" {:.3f}".format).astype(object).groupby(level=0).sum()
+    return texts.reindex(range(len(cohort.patients)), fill_value="").set_axis(cohort.patients.index)
 
 
 def _places(scores: pd.Series, bits: int) -> Ints:

@@ -36,7 +36,7 @@ from pdforecast.readers.tables.table import Table
 
 _COMPANION = re.compile(
     r"demograph|^(dm|patients|participants|subjects)$|(participant|patient)status|casecontrol|ageatvisit"
-    r"|diagnosishistory|socioeconomics"
+    r"|diagnosishistory|socioeconomics|randomi[sz]ation|^(allocation|arms|adsl)$"
 )
 _DEMOGRAPHICS = (*LASTING, *ADVANCING)
 ENROLMENT_MONTHS = 3  # that screening and its forms may take

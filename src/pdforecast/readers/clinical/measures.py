@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pdforecast.arrays import Bools, Ints
+from pdforecast.arrays import Bools, Floats, Ints
 from pdforecast.data.cohort import COVARIATE_PREFIX, Cohort, Columns
 from pdforecast.data.medication import Medication
 from pdforecast.data.outcomes import Outcome
@@ -18,6 +18,7 @@ from pdforecast.errors import InputError
 from pdforecast.readers.clinical.baseline import Baseline, find_column
 from pdforecast.readers.clinical.covariates import Read, read_covariate, settle_type
 from pdforecast.readers.clinical.exams import Clinical, derived
+from pdforecast.readers.clinical.randomisation import protocol_months, randomisation_dates
 from pdforecast.readers.clinical.side_tables import SIDE_RANK
 from pdforecast.readers.clinical.values import known_range, read_values
 from pdforecast.readers.clinical.visits import place_of
@@ -58,6 +59,13 @@ class Measures:
             columns = self._scores(outcome.name, outcome.limits, outcome.medicated)
         rows = self._rows_of(cohort)
         return outcome, {name: values[rows] for name, values in columns.items()}
+
+    def trial_times(self, cohort: Cohort) -> tuple[Floats, Floats]:
+        planned = [pd.Series(protocol_months(rows, self.clinical.schedule), index) for rows, index in self._tables]
+        months = pd.concat(planned).groupby(level=0).first().reindex(self.exams.index).groupby(self._visit).first()
+        dates, rows = randomisation_dates(self.baseline), self._rows_of(cohort)
+        randomised = np.full(len(rows), np.nan) if dates is None else dates[self.visits.patient[rows]]
+        return months.reindex(rows).to_numpy(float), randomised
 
     def _check_not_deferred(self, name: str) -> None:
         """As a covariate, a value in a table of its own was moved to the next visit. As an outcome it must not be."""

@@ -190,7 +190,11 @@ def left_out(result: TrialEffect) -> list[str]:
             (patients["randomised"] - patients["with_baseline"]).sum(),
             "patient",
         ),
-        "not used, being off the schedule or second in a window": (result.unused_visits, "scored visit"),
+        "set aside by the state or the estimand; --state any with --estimand policy counts all": (
+            result.set_aside,
+            "score",
+        ),
+        "not used, being away from the months analysed or second at one of them": (result.off_schedule, "score"),
     }
     return [
         f"{counted(*count)} {'was' if count[0] == 1 else 'were'} {why}." for why, count in counts.items() if count[0]

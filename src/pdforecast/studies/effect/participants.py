@@ -8,20 +8,27 @@ import numpy as np
 import pandas as pd
 
 from pdforecast.arrays import Floats, Ints
-from pdforecast.data.cohort import Cohort
-from pdforecast.data.history import known_by
-from pdforecast.data.visits import latest_at_or_before
+from pdforecast.data.cohort import COVARIATE_PREFIX, Cohort
+from pdforecast.data.history import with_only
+from pdforecast.data.medication import Medication
+from pdforecast.data.outcomes import Outcome
+from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.forecasting.forecaster import Forecaster
-from pdforecast.readers.names import some
+from pdforecast.readers.names import key, some
+from pdforecast.studies.effect.adjusters import adjuster
 from pdforecast.studies.effect.options import EffectOptions
-from pdforecast.studies.effect.visits import MOST_VISITS, schedule_of
+from pdforecast.studies.effect.visits import MOST_VISITS, kept_schedule, lies_near, schedule_of
+from pdforecast.studies.trial.analyses import RepeatedMeasures
 from pdforecast.studies.trial.arms import MOST_ARMS, Arms, find_arms
 from pdforecast.studies.trial.endpoint import Endpoint
 from pdforecast.studies.trial.forecasts import Forecasts, require_fit_for_use, saved_forecasts
+from pdforecast.studies.trial.options import ANY, NOT_ON
+from pdforecast.studies.trial.randomisation import months_on_trial
 from pdforecast.studies.trial.schedule import FollowUp
 
 FEWEST_PER_ARM = 3
+_BALANCE = 1e-5  # a p value
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +39,20 @@ class Participants:
     endpoint: Endpoint
     options: EffectOptions
     arms: Arms
-    origins: Ints  # each one's last visit by randomisation
+    months: Floats  # of each visit of the cohort, since randomisation
+    origins: Ints  # each one's last visit by then
 
     @classmethod
-    def of(cls, cohort: Cohort, endpoint: Endpoint, options: EffectOptions) -> Self:
-        visits, scores = cohort.visits, endpoint.measure(cohort.visits)
-        _require_scores(cohort, endpoint, scores, options.baseline)
-        arms = _randomised_arms(
-            cohort, options, visits.patient[np.isfinite(scores) & (visits.month > options.baseline)]
-        )
-        everyone = np.arange(len(cohort.patients))
-        origins = latest_at_or_before(visits.patient, visits.month, everyone, np.full(len(everyone), options.baseline))
-        baseline = np.append(visits.carry_forward(scores[:, None]), np.nan)[origins]
-        participants = cls(cohort, endpoint, options, arms, origins[np.isfinite(baseline) & (arms.of_patient >= 0)])
+    def of(cls, cohort: Cohort, outcome: Outcome, options: EffectOptions) -> Self:
+        visits, months = cohort.visits, months_on_trial(cohort, options.baseline)
+        endpoint = Endpoint.asked(outcome, options, _usual_state(visits, outcome, months))
+        _require_scores(endpoint, months[scored := np.isfinite(scores := endpoint.measure(visits))])
+        arms = _randomised_arms(cohort, options, visits.patient[scored & (months > 0)])
+        before = np.flatnonzero(visits.accumulate(np.maximum, months) <= 0)
+        origins = before[np.diff(visits.patient[before], append=-1) != 0]
+        known = np.isfinite(visits.carry_forward(scores[:, None])[origins, 0])
+        origins = origins[known & (arms.of_patient[visits.patient[origins]] >= 0)]
+        participants = cls(cohort, endpoint, options, arms, months, origins)
         participants._require_enough()
         return participants
 
@@ -72,37 +80,46 @@ class Participants:
         return self.cohort.visits.carry_forward(endpoint.measure(self.cohort.visits)[:, None])[self.origins, 0]
 
     def scores(self, endpoint: Endpoint) -> Floats:
-        return self.follow_up(endpoint).at(self.schedule)
+        """(participants, visits). A visit of the data that the schedule leaves out stands in for no other."""
+        follow_up = self.follow_up(endpoint)
+        if not len(own := kept_schedule(self.follow_up(self.endpoint))):
+            return follow_up.near(self.schedule, self.cohort.visits.usual_gap).at(self.schedule)
+        windows = np.union1d(self.schedule, own[~lies_near(own, self.schedule)])
+        return follow_up.at(windows)[:, np.isin(windows, self.schedule)]
 
     def follow_up(self, endpoint: Endpoint) -> FollowUp:
-        visits = self.cohort.visits
-        later = FollowUp.after(visits, self.origins, endpoint.measure(visits))
-        return later._replace(months=visits.month[later.row] - self.options.baseline)
+        later = FollowUp.after(self.cohort.visits, self.origins, endpoint.measure(self.cohort.visits))
+        return later._replace(months=self.months[later.row])
 
     def forecasts(self, forecaster: Forecaster, endpoints: list[Endpoint]) -> Forecasts:
         """From the cohort as it stood at randomisation, so that nothing later can reach them."""
         require_fit_for_use(forecaster, self.cohort, [each.outcome for each in endpoints])
-        visits = self.cohort.visits
-        chosen = np.isin(np.arange(len(self.cohort.patients)), visits.patient[self.origins])
-        known = known_by(forecaster.read(self.cohort).select(chosen), self.options.baseline)
-        return saved_forecasts(forecaster, known, np.unique(known.visits.last), self.schedule, endpoints)
+        visits, origin = self.cohort.visits, np.full(len(self.cohort.patients), -1)
+        origin[visits.patient[self.origins]] = self.origins
+        known = with_only(forecaster.read(self.cohort), np.arange(len(visits)) <= origin[visits.patient])
+        forecasts = saved_forecasts(forecaster, known, np.unique(known.visits.last), self.schedule, endpoints)
+        self._require_blind(forecaster, forecasts[self.endpoint.outcome.name][:, -1])
+        return forecasts
+
+    def _require_blind(self, forecaster: Forecaster, forecast: Floats) -> None:
+        """A forecast that knows the arm takes the effect with it. Randomisation balances one that does not."""
+        named = key(self.arms.column) in (key(name.removeprefix(COVARIATE_PREFIX)) for name in forecaster.covariates)
+        baseline = self.baseline(self.endpoint)
+        if (
+            named
+            or (RepeatedMeasures(self.arm[None], baseline[None], forecast[None, :, None]).effects().p < _BALANCE).any()
+        ):
+            why = f"reads {self.arms.column}" if named else "gives forecasts that differ by arm far beyond chance"
+            raise InputError(
+                f"The model {why}, so adjusting for it would remove the effect. Fit it without any covariate that "
+                "reveals the arm, or leave the model out."
+            )
 
     @cached_property
     def adjusters(self) -> Floats:
-        """(participants, columns) as at randomisation. A missing number takes the mean, and a blank is a label."""
-        columns = [self._adjuster(name) for name in self.options.adjust]
+        """(participants, columns) as at randomisation."""
+        columns = [adjuster(self.cohort, name, self.origins) for name in self.options.adjust]
         return np.hstack([np.empty((len(self), 0)), *(each - each.mean(axis=0) for each in columns)])
-
-    def _adjuster(self, name: str) -> Floats:
-        recorded = pd.Series(self.cohort.recorded(name), range(len(self.cohort.visits)))
-        values = recorded.groupby(self.cohort.visits.patient).ffill().iloc[self.origins]
-        if values.isna().all():
-            raise InputError(f"--adjust has {name!r}, but nobody has such a column by randomisation. Check its name.")
-        if pd.api.types.is_float_dtype(values):
-            return values.fillna(values.mean()).to_numpy()[:, None]
-        if (levels := values.nunique()) > min(100, len(self) / 4):
-            raise InputError(f"--adjust has {name!r}, which takes {levels} values in {len(self)} patients. Pool some.")
-        return pd.get_dummies(values.fillna(""), drop_first=True).to_numpy(float)
 
     def _require_enough(self) -> None:
         followed = np.bincount(self.arm[self.follow_up(self.endpoint).counts > 0], minlength=len(self.arms.labels))
@@ -115,13 +132,21 @@ class Participants:
             raise InputError(f"Nobody has {self.endpoint} near month {month:g}. Leave it out of --visits.")
 
 
-def _require_scores(cohort: Cohort, endpoint: Endpoint, scores: Floats, randomised: float) -> None:
-    if not len(months := cohort.visits.month[np.isfinite(scores)]):
+def _usual_state(visits: Visits, outcome: Outcome, months: Floats) -> str:
+    """Like is compared with like. An ON score that stood in for a missing OFF one would pass for a benefit."""
+    is_on, scored = visits.state == Medication.ON, np.isfinite(visits.score(outcome))
+    if not outcome.medicated or len(np.unique(is_on[scored])) < 2:
+        return ANY
+    return "on" if 2 * is_on[scored & (months <= 0)].sum() > (scored & (months <= 0)).sum() else NOT_ON
+
+
+def _require_scores(endpoint: Endpoint, months: Floats) -> None:
+    if not len(months):
         raise InputError(f"No visit has {endpoint}. Check the endpoint's name and the state.")
-    if not months.min() <= randomised < months.max():
+    if not months.min() <= 0 < months.max():
         raise InputError(
-            f"{endpoint} was scored from month {months.min():g} to {months.max():g}, but is needed both by and after "
-            f"randomisation at month {randomised:g}. Give that month with --baseline."
+            f"{endpoint} was scored from {months.min():g} to {months.max():g} months after randomisation, but is "
+            "needed both by then and later. Give that month with --baseline."
         )
 
 

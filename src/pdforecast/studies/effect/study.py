@@ -44,7 +44,8 @@ class TrialEffect:
     event_free: pd.DataFrame  # by arm and visit
     tipping: pd.DataFrame  # by treated arm and shift
     patients: pd.DataFrame  # by arm
-    unused_visits: int  # with the endpoint after randomisation, but in no window or not the nearest in theirs
+    set_aside: int  # scores after randomisation that were in another state, or on treatment
+    off_schedule: int  # those that were in no window, or not the nearest in theirs
 
     @property
     def final(self) -> pd.DataFrame:
@@ -60,9 +61,8 @@ class TrialEffect:
 
 
 def analyse_trial(cohort: Cohort, name: str, options: EffectOptions, forecaster: Forecaster | None) -> TrialEffect:
-    cohort = with_treatment_start(cohort)
-    endpoint = Endpoint.asked(cohort.outcomes[name], options, ANY)
-    people, milestone = Participants.of(cohort, endpoint, options), None
+    people, milestone = Participants.of(with_treatment_start(cohort), cohort.outcomes[name], options), None
+    endpoint = people.endpoint
     if endpoint.outcome.has_range:
         milestone = milestone_of(cohort, endpoint.outcome, options, len(people.schedule))
     else:
@@ -83,7 +83,7 @@ def analyse_trial(cohort: Cohort, name: str, options: EffectOptions, forecaster:
             *_time_to_event(people, milestone, timed, forecasts),
             tipping_table(measures[MMRM], people.arms.labels, options.alpha),
             _patients(people),
-            len(people.follow_up(endpoint).row) - int(np.isfinite(people.change).sum()),
+            *_unused_visits(people),
         )
 
 
@@ -160,6 +160,13 @@ def _hazard_rows(analysis: str, arm: Ints, covariates: Floats, events: Events, p
     note = np.where(np.isnan(ratio), NOT_CONVERGED if min(control, *counts) else TOO_FEW_EVENTS, "")
     columns = analysis, people.arms.labels[1:], ratio, lower, upper, found.p[0], counts, control, note
     return pd.DataFrame(dict(zip(_HAZARD_COLUMNS, columns, strict=True)))
+
+
+def _unused_visits(people: Participants) -> tuple[int, int]:
+    everything, counted = (
+        people.follow_up(each).row for each in (Endpoint(people.endpoint.outcome, ANY), people.endpoint)
+    )
+    return len(everything) - len(counted), len(counted) - int(np.isfinite(people.change).sum())
 
 
 def _patients(people: Participants) -> pd.DataFrame:

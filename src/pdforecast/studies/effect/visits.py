@@ -3,20 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from pdforecast.arrays import Floats
+from pdforecast.arrays import Bools, Floats
 from pdforecast.errors import InputError
 from pdforecast.studies.trial.schedule import FollowUp
 
 MOST_VISITS = 24
 _COMMON = 0.1  # of the patients
+_FEWEST_LATE = 20  # patients
+_SLACK = 0.35  # of the gap before a visit
 _ON_SCHEDULE = 0.85  # of the visits
 
 
 def schedule_of(follow_up: FollowUp) -> Floats:
-    """The months that many patients share or, where visits have dates, those around which they gather."""
-    for schedule, slack in ((_shared_months(follow_up), 1e-6), (_usual_months(follow_up), 0.3)):
-        if 0 < len(schedule) <= MOST_VISITS and _share_near(follow_up.months, schedule, slack) >= _ON_SCHEDULE:
-            return schedule
+    if len(schedule := kept_schedule(follow_up)):
+        return schedule
     first, last = np.percentile(follow_up.months, [5, 95])
     raise InputError(
         f"The visits lie from about month {first:.3g} to {last:.3g}, but keep to no plain schedule of up to "
@@ -24,9 +24,38 @@ def schedule_of(follow_up: FollowUp) -> Floats:
     )
 
 
+def kept_schedule(follow_up: FollowUp) -> Floats:
+    """The months that many patients share or, where visits have dates, those around which they gather. Or none."""
+    shared = _shared_months(follow_up)
+    candidates = [(shared, 0.0), (_usual_months(follow_up), _SLACK)]
+    for schedule, slack in candidates[1:] if _splits_a_visit(follow_up, shared) else candidates:
+        near = np.abs(follow_up.months[:, None] - schedule) <= slack * np.diff(schedule, prepend=0) + 1e-6
+        if len(schedule) <= MOST_VISITS and near.any(axis=1).mean() >= _ON_SCHEDULE:
+            return schedule
+    return np.empty(0)
+
+
+def lies_near(own: Floats, asked: Floats) -> Bools:
+    """Which of the data's own scheduled visits are one of those asked for."""
+    return np.any(np.abs(own - asked[:, None]) <= _SLACK * np.diff(own, prepend=0), axis=0)
+
+
 def _shared_months(follow_up: FollowUp) -> Floats:
+    """Few may have reached the last visits, which no stray visit a little late must pass for."""
     months, counts = np.unique(follow_up.months.round(6), return_counts=True)
-    return months[counts >= max(2, _COMMON * follow_up.entrants)]
+    schedule = [0, 0, *months[counts >= max(2, _COMMON * follow_up.entrants)]]
+    for month in months[counts >= _FEWEST_LATE]:
+        if len(schedule) > 2 and month - schedule[-1] >= (1 - _SLACK) * (schedule[-1] - schedule[-2]):
+            schedule.append(month)
+    return np.array(schedule[2:])
+
+
+def _splits_a_visit(follow_up: FollowUp, months: Floats) -> bool:
+    """Days 182 and 183 may both be common, but nobody has both."""
+    has = np.zeros((follow_up.entrants, len(months) + 1), bool)
+    has[follow_up.entrant, pd.Index(months).get_indexer(follow_up.months.round(6))] = True
+    earlier, later = has[:, :-2], has[:, 1:-1]  # the last column gathers all other months
+    return bool(np.any((earlier & later).sum(axis=0) < _COMMON * np.minimum(earlier.sum(axis=0), later.sum(axis=0))))
 
 
 def _usual_months(follow_up: FollowUp) -> Floats:
@@ -37,8 +66,3 @@ def _usual_months(follow_up: FollowUp) -> Floats:
     months = rows.groupby(rows.groupby(level=0).cumcount().to_numpy()).median().to_numpy()
     is_whole = (np.abs(months - months.round()) < 0.1 * np.diff(months, prepend=0)).all()
     return np.unique(months.round(0 if is_whole else 2))
-
-
-def _share_near(months: Floats, schedule: Floats, slack: float) -> float:
-    """Of the visits, those within that share of the gap before a scheduled one."""
-    return float((np.abs(months[:, None] - schedule) <= slack * np.diff(schedule, prepend=0) + 1e-6).any(axis=1).mean())

@@ -120,6 +120,8 @@ def methods_paragraph(result: TrialEffect) -> str:
 
 
 def _optional_methods(result: TrialEffect) -> Iterator[str]:
+    if result.options.adjust:
+        yield "In the further covariates, a missing number took the mean, and a missing category counted as one."
     if result.milestone and len(result.hazards):
         yield (
             f"The time to “{result.milestone.label}” was compared by Cox's model with Efron's ties and the same "
@@ -128,8 +130,8 @@ def _optional_methods(result: TrialEffect) -> Iterator[str]:
     if result.forecaster:
         yield (
             "Each analysis was repeated with a prognostic covariate: the forecast for that visit by the "
-            f"{result.forecaster.name} model, which was fitted on other patients and saw only visits up to "
-            "randomisation. Standard errors were those of the model."
+            f"{result.forecaster.name} model, from the visits up to randomisation. No overlap with the patients that "
+            "it was fitted on was detected. Standard errors were model-based."
         )
     if len(result.tipping):
         yield (

@@ -45,10 +45,10 @@ def unforecast(forecaster: Forecaster, outcomes: Sequence[Outcome]) -> list[str]
 
 
 def require_fit_for_use(forecaster: Forecaster, cohort: Cohort, outcomes: Sequence[Outcome]) -> None:
-    if lacking := unforecast(forecaster, outcomes):
+    if lacking := set(unforecast(forecaster, outcomes)):
         raise InputError(
-            f"The model forecasts {listing(forecaster.outcomes)}, but not {listing(lacking)} on that range. Give one "
-            "that does, or leave the model out."
+            f"The model forecasts {listing(forecaster.outcomes)}, but not {listing(sorted(lacking))} on that range. "
+            "Give one that does, or leave the model out."
         )
     if has_seen(forecaster.provenance, forecaster.read(cohort)):
         raise InputError(

@@ -1,6 +1,8 @@
 """What a trial measures, and what it must detect."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -17,6 +19,7 @@ STATES = {
     ANY: "examined in any state",
 }
 POLICY, HYPOTHETICAL = ESTIMANDS = ("policy", "hypothetical")
+FOUND, NUMBERED_VISITS = "found", ("first", "second")
 USUAL_MONTHS, MOST_VISITS = 24.0, 16
 _SHARES = {"slowing": (0.01, 1), "power": (0.5, 0.9999), "dropout": (0, 0.9), "enrich": (0.01, 1)}
 _NUMBERS = {
@@ -48,6 +51,10 @@ class EndpointOptions:
     ] = None
     arm: Annotated[str | None, Help("The column that gives each patient's arm.", "COLUMN", "one named like arm")] = None
     control: Annotated[str | None, Help("The control arm's label in that column.", "VALUE", "placebo")] = None
+    baseline: Annotated[
+        str | float,
+        Help("A finished trial's baseline visit, or its month.", "first|second|MONTH", "by the visits' names or dates"),
+    ] = FOUND
     alpha: Annotated[float, Help("The two-sided significance level.")] = 0.05
 
     def __post_init__(self) -> None:
@@ -62,6 +69,16 @@ class EndpointOptions:
         if given and not (later and all(0 < month <= LONGEST_HORIZON for month in later)):
             raise InputError(f"visits has {given}. Give months above 0 and up to {LONGEST_HORIZON:g}, such as 3,6,12.")
         object.__setattr__(self, "visits", checked_horizons(later) if later else ())
+        object.__setattr__(self, "baseline", _checked_baseline(self.baseline))
+
+
+def _checked_baseline(baseline: str | float) -> str | float:
+    if (word := str(baseline).strip().lower()) in (FOUND, *NUMBERED_VISITS):
+        return word
+    with suppress(ValueError):
+        if math.isfinite(month := float(baseline)):
+            return month
+    raise InputError(f"The baseline is {baseline!r}. Give {', '.join(NUMBERED_VISITS)} or a month such as 0.")
 
 
 @dataclass(frozen=True, kw_only=True)

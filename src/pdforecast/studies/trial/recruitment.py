@@ -20,6 +20,7 @@ from pdforecast.studies.trial.entrants import FATES, FEWEST_ENTRANTS, Entrants
 from pdforecast.studies.trial.forecasts import Forecasts, cross_fitted_forecasts, require_fit_for_use, saved_forecasts
 from pdforecast.studies.trial.options import ANY, NOT_ON, TrialOptions
 from pdforecast.studies.trial.placebo import Placebo
+from pdforecast.studies.trial.randomisation import months_on_trial
 
 _MOST_USUAL_VISITS = 8
 
@@ -110,8 +111,10 @@ class Recruitment:
     def _meeting(self, eligibility: Eligibility) -> Bools:
         """Visits. Those that screened for a trial are its patients' history."""
         visits, eligible = self.cohort.visits, eligibility.visits(self.cohort)
-        screening = (np.roll(visits.month, -1) <= 0) & (np.arange(len(visits)) < visits.last)
-        return eligible & ~screening if self.arms else eligible
+        if self.arms is None:
+            return eligible
+        next_month = np.roll(months_on_trial(self.cohort, self.options.baseline), -1)
+        return eligible & ((next_month > 0) | (np.arange(len(visits)) == visits.last))
 
     def _usual_step(self, entrants: Entrants) -> Floats | None:
         """A course that bends looks like a rebound, but bends for those whom no score selected too."""

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pdforecast.arrays import Bools, Floats, Ints
+from pdforecast.data.targets import match_window
 from pdforecast.data.visits import Visits
 
 
@@ -34,6 +35,11 @@ class FollowUp(NamedTuple):
 
     def between(self, first: float, last: float) -> Self:
         return self.take((self.months >= first - 1e-9) & (self.months <= last + 1e-9))
+
+    def near(self, schedule: Floats, usual_gap: float) -> Self:
+        """Without the visits that would stand in for a scheduled one only because it was missed."""
+        slack = np.maximum(usual_gap / 2, [match_window(month) for month in schedule])
+        return self.take(np.any(np.abs(self.months[:, None] - schedule) <= slack + 1e-9, axis=1))
 
     @property
     def counts(self) -> Ints:

@@ -69,7 +69,11 @@ def early_step(placebo: Placebo, plan: Plan) -> Step | None:
 
 def course_table(placebo: Placebo, plan: Plan, difference: float) -> pd.DataFrame:
     """The mean change at each scheduled visit: of all entrants, under treatment, and of those who were seen."""
-    count, seen = len(placebo.entrants), placebo.entrants.follow_up.at(plan.schedule) - placebo.baseline[:, None]
+    count, follow_up = len(placebo.entrants), placebo.entrants.follow_up
+    seen = (
+        follow_up.near(plan.schedule, placebo.entrants.cohort.visits.usual_gap).at(plan.schedule)
+        - placebo.baseline[:, None]
+    )
     expected = placebo.course.expected(np.arange(count).repeat(len(plan.schedule)), np.tile(plan.schedule, count))
     mean = expected.reshape(count, -1).mean(axis=0)
     columns = {

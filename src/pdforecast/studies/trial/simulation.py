@@ -107,8 +107,8 @@ class ByCox:
 
     @property
     def is_possible(self) -> bool:
-        """Whether enough reach the milestone, and enough do not."""
-        return len(self.enrolled) > _RARE * PATHS and self._events.happened[0, self.enrolled].mean() > _RARE
+        """Whether enough could enter, and enough in each arm then reach the milestone."""
+        return len(self.enrolled) > _RARE * PATHS and self.events_found.min() > _RARE
 
     @property
     def event_share(self) -> float:

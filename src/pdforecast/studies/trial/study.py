@@ -80,7 +80,7 @@ def design_trial(cohort: Cohort, outcome: str, options: TrialOptions, forecaster
         exact = [designs.UNADJUSTED, designs.USUAL_DESIGN, designs.WITH_FORECAST, enriched]
         shares = [enriched._replace(share=tenths / 10) for tenths in range(2, 11) if tenths / 10 >= least]
         rows = run_all(sizing.row, [*exact, *sizing.simulated_designs(), *shares], "Sizing trials")
-        sizes = pd.DataFrame(rows[: -len(shares)])
+        sizes = _require_sizes(pd.DataFrame(rows[: -len(shares)]))
         return TrialDesign(
             cohort,
             options,
@@ -110,6 +110,14 @@ def _least_share(recruitment: Recruitment) -> float:
             f"followed to the end. Give {np.ceil(100 * least) / 100:g} or more."
         )
     return least
+
+
+def _require_sizes(sizes: pd.DataFrame) -> pd.DataFrame:
+    if not np.isfinite(sizes["per_arm"][:3]).all():
+        raise InputError(
+            f"A difference of {sizes['difference'][0]:.2g} is too small for any trial. Give a larger effect."
+        )
+    return sizes
 
 
 def _require_progression(recruitment: Recruitment, placebo: Placebo, plan: Plan) -> None:

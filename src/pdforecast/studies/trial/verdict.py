@@ -10,6 +10,7 @@ from pdforecast.studies.trial.options import ANY, HYPOTHETICAL
 from pdforecast.studies.trial.study import TrialDesign
 
 LITTLE = 0.1  # a smaller share of patients saved hardly changes a trial
+MANY_LEFT = 0.2
 FIRST_GUESS = "This is a first size, from simulated patients. Repeat it on a real cohort before you rely on it."
 
 
@@ -25,6 +26,7 @@ def verdict_of(design: TrialDesign) -> str:
         f"An MMRM of all visits needs {sizes.loc[designs.BY_MMRM.name, 'per_arm']:,.0f}.",
         *([_enriching(sizes.loc[designs.ENRICHED.name], usual, design)] if design.options.is_slowing else []),
         *_estimands(design),
+        *_leavers(design),
         *describe_step(design),
     ]
     asked_to_time = design.options.milestone or design.options.hazard_ratio
@@ -43,10 +45,11 @@ def describe_step(design: TrialDesign) -> Iterator[str]:
     if step := design.step:
         outcome = design.endpoint.outcome
         size = f"needs {step.per_arm:,.0f}" if np.isfinite(step.per_arm) else "has nothing to slow"
+        course = "Apart from any rebound, the course" if design.rebounds else "The course"
         yield (
-            f"The course is not straight: it steps {'up' if step.points > 0 else 'down'} by "
-            f"{abs(step.points):.{outcome.decimals}f} {outcome.unit} soon after entry. If treatment slows only what "
-            f"follows, the baseline-adjusted trial {size}."
+            f"{course} steps {'up' if step.points > 0 else 'down'} by {abs(step.points):.{outcome.decimals}f} "
+            f"{outcome.unit} soon after entry. If treatment slows only what follows, the baseline-adjusted trial "
+            f"{size}."
         )
 
 
@@ -80,7 +83,7 @@ def _given_size(usual: pd.Series, design: TrialDesign) -> Iterator[str]:
 def _time_to_event(sizes: pd.DataFrame, design: TrialDesign) -> str:
     event = f"“{design.milestone.label}”"
     if designs.BY_COX.name not in sizes.index:
-        return f"Too few entrants could newly reach {event} to size a trial of the time to it."
+        return f"Too few in an arm would newly reach {event} to size a trial of the time to it."
     if not np.isfinite((row := sizes.loc[designs.BY_COX.name])["per_arm"]):
         return f"That effect would not delay {event}."
     given = design.options.per_arm
@@ -92,7 +95,7 @@ def _time_to_event(sizes: pd.DataFrame, design: TrialDesign) -> str:
 def _enriching(row: pd.Series, usual: pd.Series, design: TrialDesign) -> str:
     rise, outcome = design.entrants["predicted_rise"], design.endpoint.outcome
     if (rise == rise.median()).mean() > 0.5:
-        return f"The {design.model} model gives most patients the same worsening, so it enriches at random."
+        return f"The {design.model} model gives most patients the same worsening, so it enriches largely at random."
     chosen = f"the {100 * row['share']:g}% predicted to progress fastest"
     if not np.isfinite(row["per_arm"]):
         return f"Enrichment fails: {chosen} did not progress."
@@ -111,6 +114,18 @@ def _estimands(design: TrialDesign) -> Iterator[str]:
             yield f"{counted}, the baseline-adjusted trial needs {row.per_arm:,.0f}."
         elif row.followed:
             yield f"{counted}, there is no size: {row.note}."
+
+
+def _leavers(design: TrialDesign) -> Iterator[str]:
+    if design.share_who_left >= MANY_LEFT and not design.is_first_guess:
+        shifted = design.leavers.dropna(subset="extra")
+        better, worse = shifted.iloc[0], shifted.iloc[3]
+        most = f"{better['per_arm']:,.0f}" if np.isfinite(better["per_arm"]) else "no limit"
+        yield (
+            f"{design.share_who_left:.0%} of the entrants have no final score. Had they ended {worse['extra']:g} "
+            f"{design.endpoint.outcome.unit} worse than their history suggests, the size would be "
+            f"{worse['per_arm']:,.0f}; had they ended {-better['extra']:g} better, {most}."
+        )
 
 
 def _saving(row: pd.Series) -> str:
