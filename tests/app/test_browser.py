@@ -195,10 +195,10 @@ def test_a_cohort_is_read_by_answering_questions_and_its_results_are_the_command
     page.wait_for_selector("[data-status=cancelled]", timeout=10_000)
     assert not job.is_running()
 
-    page.fill("#evaluate-folds", "many")
+    page.fill("#evaluate-folds", "2.5")
     run(page, "evaluate", "failed")
     expect(page.locator("#results .wrong")).to_contain_text("“Folds”")
-    expect(page.locator("#evaluate-folds")).to_have_value("many")
+    expect(page.locator("#evaluate-folds")).to_have_value("2.5")
 
     page.check("[name=task][value=fit]")
     page.select_option("#fit-model", "ridge")

@@ -95,6 +95,13 @@ def test_a_form_passes_on_only_its_own_options(tab):
     assert option_words(TASKS["fit"].fields, {"output": "elsewhere.zip", "model": "ridge"}) == ["--model", "ridge"]
 
 
+def test_a_number_in_a_form_may_have_a_decimal_comma_or_be_a_percentage():
+    offered = TASKS["trial"].fields
+    assert option_words(offered, {"slowing": "25 %", "power": "0,9"}) == ["--slowing", "0.25", "--power", "0.9"]
+    with pytest.raises(InputError, match=r"Power is 'high'. Give a number such as 0\.8"):
+        option_words(offered, {"power": "high"})
+
+
 def test_a_tab_reaches_nothing_of_another(served, tab):
     tab.upload("visits.csv", SMALL)
     job, other = tab.run("adapt", saved_model="starter"), Tab(served)

@@ -89,4 +89,4 @@ def flag(option: str) -> str:
 def without_flags(text: str) -> str:
     """A sentence that was written for the terminal, naming the app's fields in place of options."""
     labels = {flag(option): f"“{label}”" for option, label in OPTIONS.items()}
-    return re.sub(r"--[a-z-]+", lambda found: labels.get(found[0], found[0]), text)
+    return re.sub(r"('?)(--[a-z-]+)\1", lambda found: labels.get(found[2], found[0]), text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pdforecast.app.cohort.jobs import Job
+from pdforecast.app.cohort.jobs import DONE, Job
 from pdforecast.app.uploads import Stored
 from pdforecast.errors import InputError
 from pdforecast.forecasting.options import STARTER
@@ -45,6 +45,12 @@ class Tab:
         for key in keys:
             self.files.pop(key).path.unlink()
         self.forget_reading()
+
+    def add_job(self, job: Job) -> None:
+        """Those that failed or were cancelled have had their say."""
+        for key in [key for key, other in self.jobs.items() if other.status != DONE]:
+            self.jobs.pop(key).discard()
+        self.jobs[job.folder.name] = job
 
     def forget_reading(self) -> None:
         if self.reading:

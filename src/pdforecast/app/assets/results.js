@@ -87,7 +87,7 @@ function show({ jobs }) {
   const job = jobs.find(({ key }) => key === draft.job) ?? jobs.at(-1);
   section.hidden = !job;
   if (!job) return result.replaceChildren();
-  const [state, states] = [`${job.key} ${job.status}`, `${job.key} ${jobs.map(({ status }) => status)}`];
+  const [state, states] = [`${job.key} ${job.status}`, `${job.key} ${jobs.map(({ key, status }) => key + status)}`];
   if (shown !== state) showJob(job);
   if (listed !== states) showHistory(jobs, job);
   [shown, listed] = [state, states];

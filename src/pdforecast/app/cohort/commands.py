@@ -35,6 +35,7 @@ class Field(NamedTuple):
     default: str = ""
     choices: Mapping[str, str] | None = None  # each value's label
     open: bool = False  # the choices are only suggestions
+    number: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,16 @@ class Task:
 def _declared(options: Any, *names: str) -> list[Field]:
     """Those of a study's options, with the help and the default that it declares."""
     declared = {field.name: field for field in fields(options)}
-    return [
-        _field(name, get_args(declared[name].type)[1], declared[name].default) for name in names if name in declared
-    ]
+    return [_field(name, declared[name].type, declared[name].default) for name in names]
 
 
-def _field(name: str, about: Any, default: Any) -> Field:
+def _field(name: str, annotation: Any, default: Any) -> Field:
+    kind, about = get_args(annotation)
     numbers = default if isinstance(default, tuple) else [default] if isinstance(default, int | float) else None
     shown = about.default or (default or "" if numbers is None else ",".join(map("{:g}".format, numbers)))
-    field = Field(name, OPTIONS[name], _for_form(about.text), _for_form(shown))
+    field = Field(
+        name, OPTIONS[name], _for_form(about.text), _for_form(shown), number=kind in (int, float, float | None)
+    )
     if name == "endpoint":
         return field._replace(choices={each: column_label(each) for each in [*KNOWN, TOTAL]}, open=True)
     if name == "models":
@@ -136,10 +138,16 @@ def forms(command_line: CommandLine) -> dict[str, Any]:
 
 def option_words(offered: Sequence[Field], given: Mapping[str, str]) -> list[str]:
     """The options that were filled in. What the form does not offer is never passed on."""
-    words = []
-    for field in offered:
-        if field.name != SAVED_MODEL and (value := str(given.get(field.name, "")).strip()):
-            if field.choices and not field.open and value not in field.choices:
-                raise InputError(f"{field.label} is {value!r}. Choose from {', '.join(field.choices)}.")
-            words += [flag(field.name), value]
-    return words
+    filled = {field.name: text for field in offered if (text := str(given.get(field.name, "")).strip())}
+    options = [field for field in offered if field.name in filled and field.name != SAVED_MODEL]
+    return [word for field in options for word in (flag(field.name), _checked(field, filled[field.name]))]
+
+
+def _checked(field: Field, text: str) -> str:
+    if field.choices and not field.open and text not in field.choices:
+        raise InputError(f"{field.label} is {text!r}. Choose from {', '.join(field.choices)}.")
+    if not field.number:
+        return text
+    if not (found := re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", text)):
+        raise InputError(f"{field.label} is {text!r}. Give a number such as {field.default}.")
+    return f"{float(found[1].replace(',', '.')) / (100 if found[2] else 1):g}"

@@ -98,7 +98,7 @@ async def start(request: Request) -> Response:
     options = option_words(task.fields, given["options"]) + option_words(reading_fields(command_line), given["reading"])
     model, names = key and (tab.model(key) or STARTER), [each.name.name for each in tab.models.values()]
     job = Job(command_line.run, plan_task(given["task"], tab.files.values(), model, options, names), tab.new_path())
-    tab.jobs[job.folder.name] = job
+    tab.add_job(job)
     return await held(request)
 
 
