@@ -193,7 +193,7 @@ def test_a_fan_opens_only_from_a_score_of_the_last_visit_and_cautions_are_passed
     fan = pd.DataFrame(data["tables"]["fan"]["columns"])
     assert fan.query("horizon == 0")["mean"].notna().tolist()[:4] == [False, True, True, False]
     assert "Part IV: no observed score." in data["notes"][0]
-    assert "200 months ahead: horizon outside the training range." in data["notes"][0]
+    assert "200 months ahead: horizon outside the training range; later than any" in data["notes"][0]
 
 
 def test_a_patient_without_a_score_does_not_count_as_stable(cohort, ridge):
