@@ -1,6 +1,6 @@
 """The power and alpha of each design at the size that `trial` gives, on fresh patients whom it never saw.
 
-    python benchmarks/trials.py lines|skewed|simulator [--cohorts N] [--patients N] [--trials N]
+    python benchmarks/trials.py lines|skewed|simulator [--cohorts N] [--patients N] [--trials N] [--seed N]
 
 Each cohort sizes a trial and fits a model. Trials of that size then draw on new patients from the same source. The
 treated have their true progression slowed, so a size that counted a rebound or missed the leavers would fall short.
@@ -129,13 +129,13 @@ def time_to_event(design: Any, arm: np.ndarray, baseline: np.ndarray, later: np.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", choices=SOURCES)
-    for name, default in {"cohorts": 20, "patients": 3_000, "trials": 250}.items():
+    for name, default in {"cohorts": 20, "patients": 3_000, "trials": 250, "seed": 100}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--model", default="mixed")
     arguments = parser.parse_args()
-    source = SOURCES[arguments.source]
+    source, seeds = SOURCES[arguments.source], range(arguments.seed, arguments.seed + arguments.cohorts)
     with one_blas_thread():
-        rates = pd.concat([measure(source, seed, arguments) for seed in range(1, 1 + arguments.cohorts)])
+        rates = pd.concat([measure(source, seed, arguments) for seed in seeds])
     print(rates.groupby(level=0, sort=False).agg(["mean", "sem"]).round(3).to_string())
 
 

@@ -166,6 +166,12 @@ def test_the_baseline_is_at_randomisation_and_not_at_screening(result, visits, o
     np.testing.assert_allclose(found["visit_month"], expected["visit_month"], atol=0.07)  # two days
 
 
+def test_the_arms_may_stand_in_a_table_of_their_own(result, tmp_path):
+    TRIAL.drop(columns="arm").to_csv(tmp_path / "visits.csv", index=False)
+    TRIAL[["patient_id", "arm"]].drop_duplicates().to_csv(tmp_path / "Randomization list.csv", index=False)
+    pd.testing.assert_frame_equal(final(effect(tmp_path), "mmrm"), final(result, "mmrm"))
+
+
 def test_dates_alone_may_hide_screening_and_names_show_a_missed_baseline():
     with pytest.raises(InputError, match="the first may be screening"):
         effect(dated())

@@ -222,7 +222,7 @@ def test_every_patient_is_accounted_for(cohort, design):
     assert steps["entry"][-1] == sum(steps["follow-up"]) == len(design.entrants)
     seen = design.entrants["follow_up"] == "Scored at the end"
     assert (design.entrants["change_sd"] > 0).equals(~seen) and 0 < seen.mean() < 1
-    assert f"{design.share_who_left:.0%} of the entrants have no final score" in design.verdict
+    assert f"{design.share_who_left:.0%} of the entrants have no score that counts" in design.verdict
     assert design.leavers["per_arm"].iloc[1:].is_monotonic_decreasing
 
 

@@ -40,7 +40,7 @@ class EndpointOptions:
     ] = None
     state: str | None = None
     estimand: Annotated[
-        str, Help("hypothetical leaves out the visits after symptomatic treatment starts.", "|".join(ESTIMANDS))
+        str, Help("Whether visits on symptomatic treatment count (policy) or not (hypothetical).", "|".join(ESTIMANDS))
     ] = POLICY
     visits: Annotated[
         Sequence[float], Help("The visit schedule, in months after randomisation.", "MONTHS", "that of the data")
@@ -53,7 +53,11 @@ class EndpointOptions:
     control: Annotated[str | None, Help("The control arm's label in that column.", "VALUE", "placebo")] = None
     baseline: Annotated[
         str | float,
-        Help("A finished trial's baseline visit, or its month.", "first|second|MONTH", "by the visits' names or dates"),
+        Help(
+            "A finished trial's baseline: the first or second visit, or a month.",
+            "first|second|MONTH",
+            "by the visits' names or dates",
+        ),
     ] = FOUND
     alpha: Annotated[float, Help("The two-sided significance level.")] = 0.05
 

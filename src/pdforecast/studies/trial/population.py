@@ -35,6 +35,7 @@ PATHS = 60_000
 _MOST_ENTRANTS = 6_000
 _MODEL_WORTH = 100  # entrants: with this many, their own visits and the model count equally
 _RAREST = 1e-6
+_KNOTS = np.array([0, 0.01, 0.03, *np.linspace(0.1, 0.9, 9), 0.97, 0.99, 1])
 
 
 class Paths(NamedTuple):
@@ -70,7 +71,7 @@ def draw_population(placebos: Mapping[str, Placebo], schedule: Floats, seed: int
         baseline, forecast = (
             each[model.chosen[entrant]] for each in (placebos[name].baseline, placebos[name].forecast)
         )
-        steps = replace(ahead, **fields).quantile(shares)
+        steps = replace(ahead, **fields).quantile(np.interp(shares, model.shares_found[name], _KNOTS))
         population[name] = Paths(model.graded[name], baseline, forecast, steps, rng.random(cells.shape))
     return population
 
@@ -142,7 +143,21 @@ class _PathModel:
         return fit_calibration(pairs, np.array([points] * len(STATES)), np.zeros(points.shape))
 
     @cached_property
+    def shares_found(self) -> dict[str, Floats]:
+        """The share of real scores below each of the `_KNOTS` of their distributions, which corrects their shape."""
+        found = {}
+        for name, bins in self._stated_bins.items():
+            below, up_to = bins[:, np.isfinite(bins[0])]
+            counts = ((_KNOTS[:, None] - below) / (up_to - below).clip(min=_RAREST)).clip(0, 1).sum(axis=1)
+            found[name] = (counts + _MODEL_WORTH * _KNOTS) / (len(below) + _MODEL_WORTH)
+        return found
+
+    @cached_property
     def _bins(self) -> dict[str, Floats]:
+        return {name: np.interp(bins, _KNOTS, self.shares_found[name]) for name, bins in self._stated_bins.items()}
+
+    @cached_property
+    def _stated_bins(self) -> dict[str, Floats]:
         seen = self._distributions(self._later.entrant, self._later.months)
         return {name: each.bins(self._cohort.visits.column(name)[self._later.row]) for name, each in seen.items()}
 

@@ -59,6 +59,6 @@ def _require_no_screening(visits: Visits) -> None:
     if is_dated and first <= _LONGEST_SCREENING and abs(first - second) > second / 5:
         raise InputError(
             f"The visits have only dates, and the second is typically {first * 30.4:.0f} days after the first, so the "
-            "first may be screening. Say which is the baseline with --baseline first or --baseline second, or add a "
+            "first may be screening. Give --baseline as first or second to say which, or add a "
             "column of visit names or of randomisation dates."
         )

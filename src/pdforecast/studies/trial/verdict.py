@@ -122,9 +122,9 @@ def _leavers(design: TrialDesign) -> Iterator[str]:
         better, worse = shifted.iloc[0], shifted.iloc[3]
         most = f"{better['per_arm']:,.0f}" if np.isfinite(better["per_arm"]) else "no limit"
         yield (
-            f"{design.share_who_left:.0%} of the entrants have no final score. Had they ended {worse['extra']:g} "
-            f"{design.endpoint.outcome.unit} worse than their history suggests, the size would be "
-            f"{worse['per_arm']:,.0f}; had they ended {-better['extra']:g} better, {most}."
+            f"{design.share_who_left:.0%} of the entrants have no score that counts at the end or later. Had they "
+            f"ended {worse['extra']:g} {design.endpoint.outcome.unit} worse than their history suggests, the "
+            f"size would be {worse['per_arm']:,.0f}; had they ended {-better['extra']:g} better, {most}."
         )
 
 
