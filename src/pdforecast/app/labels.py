@@ -8,17 +8,21 @@ AS_LAST = "last"
 """Stands for the medication state of a patient's last examination."""
 
 OPTIONS = {
+    "adjust": "Also adjust for",
     "arm": "Column of the arms",
     "assay_scale": "Scale of the assays",
     "assays": "Assays",
+    "baseline": "Baseline visit",
     "columns": "Column names",
     "control": "Control arm",
     "covariates": "Covariates",
     "date_order": "Order of dates",
+    "difference": "Difference to detect",
     "dropout": "Dropout",
     "encoding": "Text encoding",
     "endpoint": "Endpoint",
     "entry": "Entry criteria",
+    "estimand": "Estimand",
     "events": "Months of events",
     "fdr": "False-discovery rate",
     "fitted": "Saved model",
@@ -36,6 +40,7 @@ OPTIONS = {
     "shared_ids": "One id in two places",
     "slowing": "Slowing to detect",
     "state": "Medication state",
+    "visits": "Months of the visits",
 }
 VALUES = {
     "assay_scale": {"linear": "Amounts", "log2": "Logarithms (log2)"},
@@ -56,6 +61,7 @@ VALUES = {
         "cp932": "Japanese",
         "cp949": "Korean",
     },
+    "estimand": {"policy": "Visits on treatment count", "hypothetical": "Only until treatment starts"},
     "shared_ids": {"same": "The same people", "separate": "Different people"},
     "state": {"on": "ON", "off": "OFF", "not-on": "Not ON", "any": "Any"},
 }

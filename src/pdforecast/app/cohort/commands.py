@@ -10,6 +10,7 @@ from pdforecast.data.scales import KNOWN, TOTAL
 from pdforecast.errors import InputError
 from pdforecast.forecasting.options import ENSEMBLE, MODEL_NAMES, Question
 from pdforecast.studies.biomarkers.options import BiomarkerOptions
+from pdforecast.studies.effect.options import EffectOptions
 from pdforecast.studies.evaluation.options import EvaluationOptions
 from pdforecast.studies.trial.options import TrialOptions
 
@@ -64,7 +65,7 @@ def _field(name: str, annotation: Any, default: Any) -> Field:
         return field._replace(choices={each: column_label(each) for each in [*KNOWN, TOTAL]}, open=True)
     if name == "models":
         return field._replace(help="It is compared with two simple baselines.", choices=_KINDS)
-    if name == "state":
+    if name in ("state", "estimand"):
         return field._replace(
             default=shown or "any", choices={each: VALUES[name][each] for each in about.metavar.split("|")}
         )
@@ -115,9 +116,20 @@ TASKS = {
         "Size a trial",
         "Work out how many patients a trial needs, and how many a forecast would save.",
         [
-            *_declared(TrialOptions, "endpoint", "state", "months", "slowing", "power", "dropout", "entry"),
+            *_declared(TrialOptions, "endpoint", "state", "estimand", "months", "slowing", "power", "dropout", "entry"),
             Field(SAVED_MODEL, OPTIONS["fitted"], "Make the forecasts with this model as it is.", "none: fit in folds"),
-            *_declared(TrialOptions, "model", "arm", "control"),
+            *_declared(TrialOptions, "model", "difference", "arm", "control", "baseline"),
+        ],
+        model_flag="--model",
+    ),
+    "effect": Task(
+        "Analyse a trial",
+        "Estimate the effect of treatment in a trial that has finished.",
+        [
+            *_declared(
+                EffectOptions, "endpoint", "arm", "control", "state", "estimand", "baseline", "visits", "adjust"
+            ),
+            Field(SAVED_MODEL, OPTIONS["fitted"], "Also adjust for this model's forecasts.", "none"),
         ],
         model_flag="--model",
     ),
@@ -149,5 +161,5 @@ def _checked(field: Field, text: str) -> str:
     if not field.number:
         return text
     if not (found := re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", text)):
-        raise InputError(f"{field.label} is {text!r}. Give a number such as {field.default}.")
+        raise InputError(f"{field.label} is {text!r}. Give a number such as {field.default or 2}.")
     return f"{float(found[1].replace(',', '.')) / (100 if found[2] else 1):g}"

@@ -134,7 +134,7 @@ def _state(result: "Evaluation") -> Iterator[str]:
 
 def _seen(result: "Evaluation") -> Iterator[str]:
     if result.is_seen:
-        yield "The model learnt from these very patients, or from many of them, so this flatters it and is no validation."
+        yield "The model learnt from these very patients, or many of them, so this flatters it and is no validation."
     elif result.fitted and (result.fitted.adaptation or not result.fitted.provenance["simulated"]):
         yield "This is a validation only if the model learnt from none of these patients."
 
