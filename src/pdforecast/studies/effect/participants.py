@@ -15,6 +15,7 @@ from pdforecast.data.outcomes import Outcome
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.forecasting.forecaster import Forecaster
+from pdforecast.prose import counted
 from pdforecast.readers.names import key, some
 from pdforecast.studies.effect.adjusters import adjuster
 from pdforecast.studies.effect.options import EffectOptions
@@ -126,7 +127,8 @@ class Participants:
         if followed.min() < FEWEST_PER_ARM:
             raise InputError(
                 f"The arm {self.arms.labels[followed.argmin()]!r} has {self.endpoint} at baseline and later in "
-                f"{followed.min()} patients, but {FEWEST_PER_ARM} are needed. Correct its label, or leave its rows out."
+                f"{counted(followed.min(), 'patient')}, but {FEWEST_PER_ARM} are needed. Correct its label, or leave "
+                "its rows out."
             )
         for month in self.schedule[np.isnan(self.change).all(axis=0)][:1]:
             raise InputError(f"Nobody has {self.endpoint} near month {month:g}. Leave it out of --visits.")

@@ -29,7 +29,7 @@ FEWEST_TRIALS, MOST_TRIALS = 200, 2_000
 LARGEST_SIMULATED = 10_000  # patients; beyond, the large-sample figure stands alone
 _WORK, _WORK_AT_ONCE = 2_000_000, 100_000  # in patients analysed
 _SHORTFALL = 3  # Monte Carlo errors
-_RARE = 0.005  # a milestone that fewer reach, or miss, sizes no trial
+_RARE = 0.005  # a milestone that fewer reach sizes no trial
 
 
 class Analysis(Protocol):
