@@ -26,6 +26,7 @@ def examples(page):
         ("docs/starter.md", "check/report.html"),
         ("docs/outcomes.md", "independence.csv"),
         ("docs/course.md", "worst.csv"),
+        ("docs/trial.md", "padova/report.html"),
         ("docs/api.md", "ridge/report.html"),
     ],
 )
