@@ -128,9 +128,9 @@ def test_every_command_takes_an_outcome_of_ones_own(brief_fits, cli, tmp_path):
 
 
 def test_a_falling_endpoint_needs_as_many_patients_as_its_mirror_image():
-    falling = pdforecast.trial(read_cohort(TRAIN, outcomes="falling:30:0"), model="ridge")
+    falling = pdforecast.trial(read_cohort(TRAIN, outcomes="falling:30:0"), model="ridge", trials=100)
     rising = pdforecast.trial(
-        read_cohort(TRAIN.assign(falling=30 - TRAIN["falling"]), outcomes="falling:0:30"), model="ridge"
+        read_cohort(TRAIN.assign(falling=30 - TRAIN["falling"]), outcomes="falling:0:30"), model="ridge", trials=100
     )
     assert falling.sizes["per_arm"].tolist() == rising.sizes["per_arm"].tolist()
     np.testing.assert_allclose(falling.sizes["mean_change"], -rising.sizes["mean_change"])

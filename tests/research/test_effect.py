@@ -48,6 +48,7 @@ def test_every_analysis_finds_the_effect_and_the_forecast_saves_variance(result)
     assert result.tipping.query("tips")["arm"].is_unique
     assert (result.variance_saved > 0.03).all(axis=None) and "in favour of “high”" in result.verdict
     means = result.course.pivot(index="visit_month", columns="arm", values="change")
+    assert means.loc[3].mean() == pytest.approx((WIDE[3] - WIDE[0]).mean(), abs=0.3)
     assert means.loc[12, "high"] - means.loc[12, "placebo"] == pytest.approx(
         final(result, "mmrm").loc["high", "estimate"]
     )

@@ -87,6 +87,15 @@ def test_units_do_not_matter(unit):
     np.testing.assert_allclose([scaled.estimate / unit, scaled.se / unit, scaled.df], plain, rtol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_huge_trial_converges_though_its_forecast_all_but_repeats_the_baseline(seed):
+    measures = draw(seed, patients=60_000, visits=4, gaps=0.05)
+    close = 30 + measures.baseline[..., None] + 0.001 * measures.forecast
+    found = RepeatedMeasures(measures.arm, 30 + measures.baseline, measures.change, close).effects()
+    expected = RepeatedMeasures(measures.arm, measures.baseline, measures.change, measures.forecast).effects()
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
+
+
 def test_visits_that_nobody_has_together_are_no_obstacle():
     measures = draw(3, patients=120, gaps=0)
     measures.change[0, :60, 0] = measures.change[0, 60:, 1] = np.nan

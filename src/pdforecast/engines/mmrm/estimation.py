@@ -11,6 +11,7 @@ from pdforecast.engines.mmrm.structure import Sums, Terms
 MOST_STEPS = 200
 _SCORING_STEPS = 2  # Fisher's scoring is safest far from the maximum, and the average information quickest near it
 _TOLERANCE = 1e-9  # of the fall in deviance that the next step promises
+_SAFE = 1e-4  # so small a step needs no check, and rounding in the deviance could hide its gain
 _SINGULAR = 1e-9  # the ratio of a covariance's least eigenvalue to its greatest
 _SHORTEST_STEP = 2**-20
 
@@ -66,7 +67,7 @@ def fit_mmrm(sums: Sums, terms: Terms, basis: Floats) -> Fit:
         moving, there = moving[valid], Likelihood(sums.take(moving[valid]), terms, basis, tried[valid])
         found, gradient = there.deviance, there.gradient
         newton = np.linalg.solve(steadied(there.curvature(number >= _SCORING_STEPS)), -gradient[..., None])[..., 0]
-        better = found <= deviance[moving] + 1e-12 * np.abs(found)
+        better = (found <= deviance[moving]) | (promised[moving] < _SAFE)
         moved = moving[better]
         covariance[moved], deviance[moved], length[moved] = there.covariance[better], found[better], 1
         step[moved], promised[moved] = np.tensordot(newton[better], basis, 1), -np.vecdot(gradient, newton)[better]

@@ -120,7 +120,7 @@ class Participants:
     def adjusters(self) -> Floats:
         """(participants, columns) as at randomisation."""
         columns = [adjuster(self.cohort, name, self.origins) for name in self.options.adjust]
-        return np.hstack([np.empty((len(self), 0)), *(each - each.mean(axis=0) for each in columns)])
+        return np.hstack([np.empty((len(self), 0)), *columns])
 
     def _require_enough(self) -> None:
         followed = np.bincount(self.arm[self.follow_up(self.endpoint).counts > 0], minlength=len(self.arms.labels))

@@ -88,13 +88,9 @@ def analyse_trial(cohort: Cohort, name: str, options: EffectOptions, forecaster:
 
 
 def _measures(people: Participants, forecast: Floats | None) -> dict[str, RepeatedMeasures]:
-    """Covariates are centred, so that an arm's mean is that of an average participant."""
-    baseline = people.baseline(people.endpoint)
-    columns = people.arm, baseline - baseline.mean(), people.change
-    plain = RepeatedMeasures(columns[0][None], columns[1][None], columns[2][None], adjusters=people.adjusters[None])
-    if forecast is None:
-        return {MMRM: plain}
-    return {MMRM: plain, PROCOVA_MMRM: replace(plain, forecast=(forecast - forecast.mean(axis=0))[None])}
+    columns = people.arm[None], people.baseline(people.endpoint)[None], people.change[None]
+    plain = RepeatedMeasures(*columns, adjusters=people.adjusters[None])
+    return {MMRM: plain} | ({} if forecast is None else {PROCOVA_MMRM: replace(plain, forecast=forecast[None])})
 
 
 def _effects(people: Participants, measures: dict[str, RepeatedMeasures]) -> pd.DataFrame:

@@ -43,7 +43,7 @@ class RepeatedMeasures:
         return self._contrasts(weights[1:], (self.counts[:, 1:] > 0) & (self.counts[:, :1] > 0))
 
     def means(self) -> Contrasts:
-        """(trials, arms, visits): the change of a patient whose covariates are all 0."""
+        """(trials, arms, visits): the change of a patient with the average covariates."""
         weights = np.eye(self._arms)
         weights[:, 0] = 1
         return self._contrasts(weights, (self.counts > 0) & (self.counts[:, :1] > 0))
@@ -69,7 +69,9 @@ class RepeatedMeasures:
             Terms.crossing(np.arange(ends[0], ends[1]), np.ones((visits, 1))),
             Terms(np.arange(ends[1], ends[2]), np.eye(visits)[:, : own.shape[2]]),
         )
-        sums = Sums.of(np.dstack([crossed, shared, own]), self.change)
+        covariates = np.dstack([crossed, shared, own])
+        covariates[..., self._arms :] -= covariates[..., self._arms :].mean(axis=1, keepdims=True)
+        sums = Sums.of(covariates, self.change)
         kept = terms.identified(sums)
         return fit_mmrm(sums, terms.take(kept), unstructured(visits)), kept
 
