@@ -178,6 +178,7 @@ def test_a_cohort_is_read_by_answering_questions_and_its_results_are_the_command
     table.loc[1, "updrs_3"] = 999
     table.rename(columns={"patient_id": f"Who, {MARKUP}"}).to_csv("my clinic.csv", index=False)
     page.get_by_text("A cohort", exact=True).click()
+    expect(page.locator(".drop")).to_be_visible()  # and so listening
     page.evaluate(DROP, ["my clinic.csv", Path("my clinic.csv").read_text()])
     page.locator(".question").get_by_label("Patient").select_option(f"Who, {MARKUP}")
     page.get_by_text("Go on", exact=True).click()

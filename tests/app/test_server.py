@@ -148,6 +148,7 @@ def test_each_form_fills_in_options_that_its_command_has(cli, tmp_path, monkeypa
     """The command gets as far as missing its data."""
     monkeypatch.chdir(tmp_path)
     given = {field.name: next(iter(field.choices or []), field.default) for field in TASKS[name].fields}
+    given |= {"baseline": "second", "visits": "6,12"}  # whose defaults are described, and are no value
     model = None if TASKS[name].model_flag or "saved_model" not in given else "starter"
     absent = Stored(safe_name("absent.csv"), tmp_path)
     plan = plan_task(name, [absent], model, option_words(TASKS[name].fields, given), [])
@@ -160,7 +161,8 @@ def is_alive(process):
 
 
 def test_a_busy_port_gets_another_and_ctrl_c_ends_a_running_job_and_leaves_nothing(served, visits, tmp_path):
-    second = Served(tmp_path, served.port)
+    (deep := tmp_path / ("long " * 20)).mkdir()  # too long for a socket's path
+    second = Served(deep, served.port)
     try:
         assert second.port != served.port and second.token != served.token
         tab = Tab(second)

@@ -1,8 +1,10 @@
 """A command that runs in a process of its own, so that cancelling it stops it at once."""
 
 import multiprocessing
+import os
 import shutil
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -17,8 +19,10 @@ from pdforecast.app.uploads import Stored
 
 RUNNING, DONE, FAILED, CANCELLED = "running", "done", "failed", "cancelled"
 
-_PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-if sys.platform == "linux":  # jobs fork from a process that has only loaded these, and so start in a moment
+_LONGEST_SOCKET_FOLDER = 70  # bytes: the fork server's socket lies under it, and a socket's path is limited
+_FORKS = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+_PROCESSES: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+if _FORKS:  # jobs fork from a process that has only loaded these, and so start in a moment
     _PROCESSES.set_forkserver_preload(["pdforecast.cli", f"{__package__}.preview", "pdforecast.forecasting.loading"])
 _VANISHED = {"problem": "The job ended without a result. The computer may have run out of memory.", "questions": []}
 
