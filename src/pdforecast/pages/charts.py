@@ -4,9 +4,8 @@ Columns are copied under fixed names, because Vega-Lite reads dots and brackets 
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import copy
 from math import ceil
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import altair as alt
 import numpy as np
@@ -177,17 +176,8 @@ def heat_map(matrix: pd.DataFrame, title: str, *, limit: float | None = None, sp
     return alt.LayerChart(layer=layers, width=alt.Step(cell), height=alt.Step(min(cell, 30)))
 
 
-class _Layered(alt.LayerChart):
-    def copy(self, deep: Any = True, ignore: Any = None) -> Self:
-        """Copies share the finished layers. Altair would copy each thrice, whenever the chart is nested or written."""
-        clone = object.__new__(type(self))
-        own = {name: copy(value) if isinstance(value, list | dict) else value for name, value in self._kwds.items()}
-        vars(clone).update(vars(self), _kwds=own)
-        return clone
-
-
 def layered(*layers: Any, width: int = WIDTH, height: int = HEIGHT) -> alt.LayerChart:
-    return _Layered(layer=list(layers), width=width, height=height)
+    return alt.LayerChart(layer=list(layers), width=width, height=height)
 
 
 def guides(x: float | None = None, y: float | None = None) -> list[Any]:
