@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from playwright.sync_api import Page, sync_playwright
 
 STARTS, CHANGES = 5, 20
+STATES = ("on", "off", "on", "off")
 
 # Seconds from a change to a cell until the new chart and tables have been painted.
 CHANGE = """(cell, value) => new Promise(done => {
@@ -21,7 +22,7 @@ CHANGE = """(cell, value) => new Promise(done => {
     const painted = () => requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
     new MutationObserver(() => forecast.ariaBusy === "false" && painted()).observe(forecast, { attributes: true });
     cell.value = value;
-    cell.dispatchEvent(new Event("input", { bubbles: true }));
+    for (const name of ["input", "change"]) cell.dispatchEvent(new Event(name, { bubbles: true }));
 })"""
 
 
@@ -48,7 +49,9 @@ def measure(tab: Page) -> dict[str, list[float]]:
         tab.wait_for_function("() => document.querySelector('.chart[data-drawn]')")
         seconds["The example drawn, if asked for at once"] = [time.perf_counter() - start]
         cell = tab.get_by_label("Part III, row 5")
-        return seconds | {"A typed change redrawn": [cell.evaluate(CHANGE, 30 + step) for step in range(CHANGES)]}
+        seconds["A typed change redrawn"] = [cell.evaluate(CHANGE, 30 + step) for step in range(CHANGES)]
+        state = tab.get_by_label("State to forecast")
+        return seconds | {"Another state, which needs another chart": [state.evaluate(CHANGE, each) for each in STATES]}
 
 
 def main() -> None:
