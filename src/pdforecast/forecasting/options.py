@@ -45,7 +45,8 @@ class Question:
         for outcome, points in (self.thresholds or {}).items():
             if not 0 < points < math.inf:
                 raise InputError(f"The threshold for {outcome} is {points:g}. Give a number of points above 0.")
-        object.__setattr__(self, "origin", _checked_origin(self.origin))
+        origin = word_or_month("origin", self.origin, (LAST, BASELINE), "Give last, baseline or a month such as 12.")
+        object.__setattr__(self, "origin", origin)
         object.__setattr__(self, "horizons", checked_horizons(self.horizons))
 
     @property
@@ -82,10 +83,11 @@ def usual_horizon(horizons: Iterable[float]) -> float:
     return min(sorted(horizons), key=lambda months: abs(months - 12))
 
 
-def _checked_origin(origin: str | float) -> str | float:
-    if (word := str(origin).strip().lower()) in (LAST, BASELINE):
+def word_or_month(name: str, given: str | float, words: Sequence[str], remedy: str) -> str | float:
+    """Of an option that names a visit, or gives its month."""
+    if (word := str(given).strip().lower()) in words:
         return word
     with suppress(ValueError):
-        if math.isfinite(month := float(origin)):
+        if math.isfinite(month := float(given)):
             return month
-    raise InputError(f"The origin is {origin!r}. Give last, baseline or a month such as 12.")
+    raise InputError(f"The {name} is {given!r}. {remedy}")

@@ -19,7 +19,7 @@ from pdforecast.prose import counted
 from pdforecast.readers.names import key, some
 from pdforecast.studies.effect.adjusters import adjuster
 from pdforecast.studies.effect.options import EffectOptions
-from pdforecast.studies.effect.visits import MOST_VISITS, kept_schedule, lies_near, schedule_of
+from pdforecast.studies.effect.visits import MOST_VISITS, kept_schedule, lies_near, no_schedule
 from pdforecast.studies.trial.analyses import RepeatedMeasures
 from pdforecast.studies.trial.arms import MOST_ARMS, Arms, find_arms
 from pdforecast.studies.trial.endpoint import Endpoint
@@ -47,11 +47,12 @@ class Participants:
     def of(cls, cohort: Cohort, outcome: Outcome, options: EffectOptions) -> Self:
         visits, months = cohort.visits, months_on_trial(cohort, options.baseline)
         endpoint = Endpoint.asked(outcome, options, _usual_state(visits, outcome, months))
-        _require_scores(endpoint, months[scored := np.isfinite(scores := endpoint.measure(visits))])
+        scored = np.isfinite(endpoint.measure(visits))
+        _require_scores(endpoint, months[scored])
         arms = _randomised_arms(cohort, options, visits.patient[scored & (months > 0)])
         before = np.flatnonzero(visits.accumulate(np.maximum, months) <= 0)
         origins = before[np.diff(visits.patient[before], append=-1) != 0]
-        known = np.isfinite(visits.carry_forward(scores[:, None])[origins, 0])
+        known = np.isfinite(endpoint.latest(visits)[origins])
         origins = origins[known & (arms.of_patient[visits.patient[origins]] >= 0)]
         participants = cls(cohort, endpoint, options, arms, months, origins)
         participants._require_enough()
@@ -69,7 +70,13 @@ class Participants:
         """Months after randomisation."""
         if len(self.options.visits) > MOST_VISITS:
             raise InputError(f"The schedule has over {MOST_VISITS} visits. Give those that the analysis should use.")
-        return np.array(self.options.visits) if self.options.visits else schedule_of(self.follow_up(self.endpoint))
+        if not self.options.visits and not len(self._kept_schedule):
+            raise no_schedule(self.follow_up(self.endpoint))
+        return np.array(self.options.visits) if self.options.visits else self._kept_schedule
+
+    @cached_property
+    def _kept_schedule(self) -> Floats:
+        return kept_schedule(self.follow_up(self.endpoint))
 
     @cached_property
     def change(self) -> Floats:
@@ -78,12 +85,12 @@ class Participants:
 
     def baseline(self, endpoint: Endpoint) -> Floats:
         """The last score by randomisation."""
-        return self.cohort.visits.carry_forward(endpoint.measure(self.cohort.visits)[:, None])[self.origins, 0]
+        return endpoint.latest(self.cohort.visits)[self.origins]
 
     def scores(self, endpoint: Endpoint) -> Floats:
         """(participants, visits). A visit of the data that the schedule leaves out stands in for no other."""
         follow_up = self.follow_up(endpoint)
-        if not len(own := kept_schedule(self.follow_up(self.endpoint))):
+        if not len(own := self._kept_schedule):
             return follow_up.near(self.schedule, self.cohort.visits.usual_gap).at(self.schedule)
         windows = np.union1d(self.schedule, own[~lies_near(own, self.schedule)])
         return follow_up.at(windows)[:, np.isin(windows, self.schedule)]

@@ -14,11 +14,9 @@ _SLACK = 0.35  # of the gap before a visit
 _ON_SCHEDULE = 0.85  # of the visits
 
 
-def schedule_of(follow_up: FollowUp) -> Floats:
-    if len(schedule := kept_schedule(follow_up)):
-        return schedule
+def no_schedule(follow_up: FollowUp) -> InputError:
     first, last = np.percentile(follow_up.months, [5, 95])
-    raise InputError(
+    return InputError(
         f"The visits lie from about month {first:.3g} to {last:.3g}, but keep to no plain schedule of up to "
         f"{MOST_VISITS}. Give the protocol's, as in --visits 3,6,9,12."
     )

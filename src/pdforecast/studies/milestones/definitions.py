@@ -71,10 +71,15 @@ def parse_milestones(texts: str | Sequence[str], outcomes: Outcomes) -> list[Mil
     ]
 
 
+def usual_worsening(outcome: Outcome) -> float:
+    """Its threshold, or else a tenth of its range."""
+    return outcome.threshold or float(f"{abs(outcome.worst - outcome.best) / 10:.1g}")
+
+
 def _usual(outcomes: Outcomes) -> Iterator[str]:
-    """An outcome without a usual milestone gets a confirmed worsening by its threshold, or by a tenth of its range."""
+    """An outcome without a usual milestone gets a confirmed worsening."""
     for name, outcome in outcomes.separate.items():
-        size = outcome.threshold or float(f"{abs(outcome.worst - outcome.best) / 10:.1g}")
+        size = usual_worsening(outcome)
         is_usual = name in _USUAL and KNOWN[name].limits == outcome.limits
         yield from (name + rule for rule in (_USUAL[name] if is_usual else [f"{outcome.sign * size:+g} confirmed"]))
 

@@ -14,7 +14,7 @@ from pdforecast.data.scales import KNOWN, USUAL, main_outcome, outcomes_of
 from pdforecast.data.visits import Visits
 from pdforecast.errors import InputError
 from pdforecast.readers.outcomes import outcome_name, parse_outcome
-from pdforecast.studies.milestones.definitions import Milestone, parse_milestones
+from pdforecast.studies.milestones.definitions import Milestone, parse_milestones, usual_worsening
 from pdforecast.studies.trial.options import ANY, HYPOTHETICAL, NOT_ON, STATES, EndpointOptions
 
 TREATMENT_STARTED = "treatment_started"
@@ -67,6 +67,10 @@ class Endpoint:
             scores = np.where(visits.scored & ~applies & np.isfinite(scores).any(), self.outcome.best, scores)
         return np.where(is_treated(visits) & self.until_treated, np.nan, scores)
 
+    def latest(self, visits: Visits) -> Floats:
+        """At each visit, the last score by then that counts."""
+        return visits.carry_forward(self.measure(visits)[:, None])[:, 0]
+
 
 def is_treated(visits: Visits) -> Bools:
     return visits.column(TREATMENT_STARTED) > 0
@@ -106,7 +110,7 @@ def outcomes_in_play(outcomes: Outcomes, options: EndpointOptions) -> tuple[Outc
 
 def milestone_of(cohort: Cohort, outcome: Outcome, options: EndpointOptions, visits: int) -> Milestone:
     """The user's, or else a worsening by the least that matters, confirmed if the schedule leaves room for that."""
-    size = outcome.threshold or float(f"{abs(outcome.worst - outcome.best) / 10:.1g}")
+    size = usual_worsening(outcome)
     size = np.ceil(size / outcome.step - 1e-9) * outcome.step if outcome.step else size
     usual = f"{outcome.name}{outcome.sign * size:+f}".rstrip("0").rstrip(".") + " confirmed" * (visits > 2)
     return parse_milestones(options.milestone or usual, cohort.outcomes)[0]

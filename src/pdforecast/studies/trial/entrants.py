@@ -18,13 +18,14 @@ from pdforecast.studies.trial.options import ANY
 from pdforecast.studies.trial.schedule import FollowUp
 
 FEWEST_ENTRANTS = 30
-SEEN, SEEN_LATER, SET_ASIDE, LOST, NEVER_SEEN = FATES = (
+FATES = (
     "Scored at the end",
     "Not scored at the end, but later",
     "Seen at the end or later, but not in a way that counts",
     "Last seen before the end",
     "Not seen again",
 )
+SEEN, STAYED = FATES[0], FATES[:2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Entrants:
     @property
     def baseline(self) -> Floats:
         """The latest score by entry, which a milestone's other outcomes may lack."""
-        return self.cohort.visits.carry_forward(self.scores[:, None])[self.origins, 0]
+        return self.endpoint.latest(self.cohort.visits)[self.origins]
 
     @property
     def window(self) -> tuple[float, float]:
@@ -82,7 +83,7 @@ class Entrants:
     @property
     def left(self) -> Bools:
         """Who has no score that counts at the end or later."""
-        return ~self.fates.isin([SEEN, SEEN_LATER])
+        return ~self.fates.isin(STAYED)
 
     def untreated_at(self, schedule: Floats) -> Floats:
         """Kaplan and Meier's share whose treatment has not started."""

@@ -1,13 +1,11 @@
 """What a trial measures, and what it must detect."""
 
-import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 from pdforecast.errors import InputError
-from pdforecast.forecasting.options import ENSEMBLE, LONGEST_HORIZON, checked_horizons
+from pdforecast.forecasting.options import ENSEMBLE, LONGEST_HORIZON, checked_horizons, word_or_month
 from pdforecast.options import Help
 from pdforecast.studies.options import EntryOptions
 
@@ -73,16 +71,8 @@ class EndpointOptions:
         if given and not (later and all(0 < month <= LONGEST_HORIZON for month in later)):
             raise InputError(f"visits has {given}. Give months above 0 and up to {LONGEST_HORIZON:g}, such as 3,6,12.")
         object.__setattr__(self, "visits", checked_horizons(later) if later else ())
-        object.__setattr__(self, "baseline", _checked_baseline(self.baseline))
-
-
-def _checked_baseline(baseline: str | float) -> str | float:
-    if (word := str(baseline).strip().lower()) in (FOUND, *NUMBERED_VISITS):
-        return word
-    with suppress(ValueError):
-        if math.isfinite(month := float(baseline)):
-            return month
-    raise InputError(f"The baseline is {baseline!r}. Give {', '.join(NUMBERED_VISITS)} or a month such as 0.")
+        words, remedy = (FOUND, *NUMBERED_VISITS), "Give first, second or a month such as 0."
+        object.__setattr__(self, "baseline", word_or_month("baseline", self.baseline, words, remedy))
 
 
 @dataclass(frozen=True, kw_only=True)

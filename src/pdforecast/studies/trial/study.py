@@ -15,7 +15,7 @@ from pdforecast.studies.trial import designs
 from pdforecast.studies.trial.arms import Arms
 from pdforecast.studies.trial.designs import Plan, power_curves
 from pdforecast.studies.trial.endpoint import Endpoint
-from pdforecast.studies.trial.entrants import SEEN, SEEN_LATER
+from pdforecast.studies.trial.entrants import STAYED
 from pdforecast.studies.trial.options import TrialOptions
 from pdforecast.studies.trial.placebo import Placebo
 from pdforecast.studies.trial.recruitment import Recruitment
@@ -56,7 +56,7 @@ class TrialDesign:
 
     @property
     def share_who_left(self) -> float:
-        return float((~self.entrants["follow_up"].isin([SEEN, SEEN_LATER])).mean())
+        return float((~self.entrants["follow_up"].isin(STAYED)).mean())
 
     @property
     def share_with_history(self) -> float:
